@@ -1,0 +1,47 @@
+//! Times taskflow-rt and its peers in turn, and prints the ratios. `benches/run` starts it.
+//!
+//! Usage: `compare [--json] [--peers FOLDER] [CASE_PREFIX..]`
+
+mod cpu;
+mod gpu;
+mod measure;
+mod report;
+
+use measure::Bench;
+use std::process::ExitCode;
+use taskflow_rt::{BoxError, Device};
+
+fn run() -> Result<(), BoxError> {
+    let (mut json, mut peers, mut prefixes) = (false, "target/peers".to_owned(), Vec::new());
+    let mut arguments = std::env::args().skip(1);
+    while let Some(argument) = arguments.next() {
+        match argument.as_str() {
+            "--json" => json = true,
+            "--peers" => peers = arguments.next().ok_or("`--peers` needs a folder")?,
+            "--bench" => {} // Cargo adds it.
+            option if option.starts_with('-') => {
+                return Err(format!("unknown option `{option}`").into());
+            }
+            _ => prefixes.push(argument),
+        }
+    }
+
+    let device = if cfg!(feature = "gpu") { Device::gpu(0)? } else { Device::auto()? };
+    let bench = Bench {
+        report: report::Report::start(json, device.info().name),
+        peers: peers.into(),
+        prefixes,
+    };
+    if device.is_gpu() {
+        gpu::cases(&bench, &device)?;
+    } else {
+        eprintln!("There is no GPU, so only the CPU cases run.");
+    }
+    cpu::cases(&bench)
+}
+
+fn main() -> ExitCode {
+    run()
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

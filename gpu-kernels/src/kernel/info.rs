@@ -1,0 +1,160 @@
+//! A kernel instance with its type erased, for the runtime and for the PTX step.
+
+use super::param::{Param, Slot};
+use super::{Args, Form, Grid, Kernel, PanicRecord, elementwise, panic, raw};
+use crate::intrinsics::DEVICE_IR;
+use std::alloc::Layout;
+use std::any::TypeId;
+use std::marker::PhantomData;
+use std::mem::offset_of;
+use std::ops::Range;
+use std::panic::Location;
+
+/// What the PTX step reads. It finds these among the crate's constants by their first 16 bytes,
+/// and takes the rest as 8-byte words in this order.
+#[repr(C)]
+struct Manifest {
+    magic: [u8; 16],
+    name: *const u8,
+    name_len: usize,
+    form: Form,
+    args_size: usize,
+    args_align: usize,
+    entry: unsafe extern "C-unwind" fn(*const u8),
+    key: fn() -> u64,
+    type_name: fn() -> &'static str,
+    /// Never called. Its debug info describes the kernel's closures.
+    captures: fn(),
+    on_panic: unsafe extern "C-unwind" fn(*const PanicRecord, usize, Option<&Location<'_>>),
+    device_ir: *const u8,
+    device_ir_len: usize,
+}
+
+/// A kernel instance with its type erased.
+#[repr(C)]
+pub struct KernelInfo {
+    manifest: Manifest,
+    /// [`Kernel::NAME`].
+    pub name: &'static str,
+    /// [`Kernel::PARAMETERS`].
+    pub parameters: &'static [&'static str],
+    /// The elements that a thread handles in a walk by vectors; `None` if it has no such walk.
+    pub lanes: Option<usize>,
+    slots: fn() -> Vec<Slot>,
+    on_cpu: unsafe fn(*const u8, Grid, Range<usize>),
+}
+
+// SAFETY: its raw pointers point to string constants.
+unsafe impl Sync for KernelInfo {}
+
+impl KernelInfo {
+    /// Describes `K`.
+    pub const fn of<K: Kernel>() -> Self {
+        let manifest = Manifest {
+            magic: *b"taskflow-kernel\0",
+            name: K::NAME.as_ptr(),
+            name_len: K::NAME.len(),
+            form: K::FORM,
+            args_size: size_of::<Args<K::Params>>(),
+            args_align: align_of::<Args<K::Params>>(),
+            entry: entry::<K>,
+            key: key_of::<K>,
+            type_name: std::any::type_name::<K>,
+            captures: captures::<<K::Params as Param>::Captures>,
+            on_panic: panic::on_panic,
+            device_ir: DEVICE_IR.as_ptr(),
+            device_ir_len: DEVICE_IR.len(),
+        };
+        Self {
+            manifest,
+            name: K::NAME,
+            parameters: K::PARAMETERS,
+            lanes: elementwise::lanes::<K::Params>(),
+            slots: slots::<K::Params>,
+            on_cpu: on_cpu::<K>,
+        }
+    }
+
+    /// [`Kernel::FORM`].
+    pub fn form(&self) -> Form {
+        self.manifest.form
+    }
+
+    /// The layout of the kernel's [`Args`].
+    pub fn args_layout(&self) -> Layout {
+        Layout::from_size_align(self.manifest.args_size, self.manifest.args_align)
+            .expect("the layout of a type")
+    }
+
+    /// The kernel's parameters, in order.
+    pub fn slots(&self) -> Vec<Slot> {
+        (self.slots)()
+    }
+
+    /// Runs part of a launch on this thread: elements of an element-wise kernel, which ignores
+    /// `grid`, or blocks of a raw one.
+    ///
+    /// # Safety
+    ///
+    /// `args` points to the kernel's [`Args`], filled in with host addresses to which the task has
+    /// the access that its parameters need. `part` is in bounds and overlaps no other call's.
+    pub unsafe fn run_on_cpu(&self, args: *const u8, grid: Grid, part: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.on_cpu)(args, grid, part) }
+    }
+
+    pub(crate) fn key(&self) -> u64 {
+        (self.manifest.key)()
+    }
+
+    pub(crate) fn type_name(&self) -> &'static str {
+        (self.manifest.type_name)()
+    }
+}
+
+/// A number for the type that LLVM folds to a constant, and that both compilations agree on.
+#[inline(always)]
+pub(crate) fn key_of<T>() -> u64 {
+    // `TypeId`'s `Hash` would be the official way, but its debug checks keep LLVM from folding it.
+    // SAFETY: a `TypeId` is a 128-bit hash with no padding; if its size changes, this stops compiling.
+    let [low, high] = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(typeid::of::<T>()) };
+    low ^ high
+}
+
+/// What one GPU thread does.
+#[inline]
+unsafe extern "C-unwind" fn entry<K: Kernel>(args: *const u8) {
+    // SAFETY: the PTX entry passes its parameter, which the host filled for this launch.
+    unsafe {
+        let args = &*args.cast::<Args<K::Params>>();
+        if args.header.cancelled() {
+            return;
+        }
+        match const { K::FORM } {
+            Form::Elementwise => elementwise::on_gpu::<K>(args),
+            Form::Raw => raw::thread::<K>(args),
+        }
+    }
+}
+
+unsafe fn on_cpu<K: Kernel>(args: *const u8, grid: Grid, part: Range<usize>) {
+    // SAFETY: the promises of `KernelInfo::run_on_cpu`.
+    unsafe {
+        let args = &*args.cast::<Args<K::Params>>();
+        match const { K::FORM } {
+            Form::Elementwise => elementwise::on_cpu::<K>(args, part),
+            Form::Raw => raw::on_cpu::<K>(args, grid, part),
+        }
+    }
+}
+
+#[inline]
+fn captures<C>() {
+    let _ = PhantomData::<C>;
+}
+
+fn slots<P: Param>() -> Vec<Slot> {
+    let mut slots = Vec::new();
+    P::slots(offset_of!(Args<P>, params), &mut slots);
+    slots
+}

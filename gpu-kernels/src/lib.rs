@@ -1,0 +1,18 @@
+//! The device side of `taskflow-rt`: everything that runs inside a kernel, on a GPU or on the CPU.
+//!
+//! Programs depend on `taskflow-rt`, which re-exports the parts meant for them.
+//!
+//! Code that a kernel reaches is generic or `#[inline]`, so that it is compiled into the user's
+//! crate, where the PTX step finds it. The only exceptions are the intrinsics, whose bodies that
+//! step replaces.
+
+mod device_copy;
+mod emulator;
+mod intrinsics;
+pub mod kernel;
+pub mod registry;
+pub mod shared;
+pub mod thread;
+pub mod warp;
+
+pub use device_copy::{DeviceCopy, HasAtomic, SliceElement, Zeroable};

@@ -1,0 +1,188 @@
+//! Instructions.
+
+use super::api::non_null;
+use super::context::attribute_kind;
+use super::global::WHOLE_FUNCTION;
+use super::{Function, Value};
+use std::ops::Deref;
+use std::ptr::null_mut;
+
+/// An instruction within a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Instruction<'m>(pub(super) Value<'m>);
+
+impl<'m> Deref for Instruction<'m> {
+    type Target = Value<'m>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// The operations that the step tells apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Opcode {
+    Return,
+    FloatRemainder,
+    Alloca,
+    Load,
+    Store,
+    FloatToUnsigned,
+    FloatToSigned,
+    UnsignedToFloat,
+    SignedToFloat,
+    Phi,
+    Call,
+    Select,
+    Fence,
+    CompareExchange,
+    ReadModifyWrite,
+    Other,
+}
+
+/// An atomic ordering, with LLVM's numbers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Ordering {
+    Relaxed = 2,
+    Acquire = 4,
+    Release = 5,
+    AcqRel = 6,
+    SeqCst = 7,
+}
+
+impl Ordering {
+    fn from_llvm(number: u32) -> Option<Self> {
+        [Self::Relaxed, Self::Acquire, Self::Release, Self::AcqRel, Self::SeqCst]
+            .into_iter()
+            .find(|&ordering| ordering as u32 == number)
+    }
+}
+
+impl<'m> Instruction<'m> {
+    pub(crate) fn opcode(self) -> Opcode {
+        match llvm!(LLVMGetInstructionOpcode(self.raw)) {
+            1 => Opcode::Return,
+            19 => Opcode::FloatRemainder,
+            26 => Opcode::Alloca,
+            27 => Opcode::Load,
+            28 => Opcode::Store,
+            33 => Opcode::FloatToUnsigned,
+            34 => Opcode::FloatToSigned,
+            35 => Opcode::UnsignedToFloat,
+            36 => Opcode::SignedToFloat,
+            44 => Opcode::Phi,
+            45 => Opcode::Call,
+            46 => Opcode::Select,
+            55 => Opcode::Fence,
+            56 => Opcode::CompareExchange,
+            57 => Opcode::ReadModifyWrite,
+            _ => Opcode::Other,
+        }
+    }
+
+    pub(crate) fn function(self) -> Function<'m> {
+        let raw = llvm!(LLVMGetBasicBlockParent(llvm!(LLVMGetInstructionParent(self.raw))));
+        self.module.value(raw).as_function().expect("a block lies in a function")
+    }
+
+    pub(crate) fn next(self) -> Option<Self> {
+        non_null(llvm!(LLVMGetNextInstruction(self.raw))).map(|raw| Self(self.module.value(raw)))
+    }
+
+    /// What this calls, if it is a call.
+    pub(crate) fn callee(self) -> Option<Value<'m>> {
+        (self.opcode() == Opcode::Call)
+            .then(|| self.module.value(llvm!(LLVMGetCalledValue(self.raw))))
+    }
+
+    /// A call's arguments; any other instruction's operands.
+    pub(crate) fn arguments(self) -> Vec<Value<'m>> {
+        let mut operands = self.operands();
+        if self.opcode() == Opcode::Call {
+            operands.truncate(llvm!(LLVMGetNumArgOperands(self.raw)) as usize);
+        }
+        operands
+    }
+
+    /// Does nothing unless this is a call.
+    pub(crate) fn add_call_attribute(self, name: &str) {
+        if self.opcode() == Opcode::Call {
+            llvm!(LLVMAddCallSiteAttribute(
+                self.raw,
+                WHOLE_FUNCTION,
+                self.module.context.attribute(name)
+            ));
+        }
+    }
+
+    /// Does nothing unless this is a call.
+    pub(crate) fn remove_argument_attribute(self, name: &str) {
+        if self.opcode() == Opcode::Call {
+            for index in 1..=llvm!(LLVMGetNumArgOperands(self.raw)) {
+                llvm!(LLVMRemoveCallSiteEnumAttribute(self.raw, index, attribute_kind(name)));
+            }
+        }
+    }
+
+    pub(crate) fn remove_metadata(self, name: &str) {
+        let kind = llvm!(LLVMGetMDKindIDInContext(
+            self.module.context.raw,
+            name.as_ptr(),
+            name.len() as u32
+        ));
+        llvm!(LLVMSetMetadata(self.raw, kind, null_mut()));
+    }
+
+    /// The ordering of an atomic operation or a fence: for a compare-exchange, one that covers
+    /// both outcomes.
+    pub(crate) fn ordering(self) -> Option<Ordering> {
+        match self.opcode() {
+            Opcode::Load | Opcode::Store | Opcode::Fence | Opcode::ReadModifyWrite => {
+                Ordering::from_llvm(llvm!(LLVMGetOrdering(self.raw)))
+            }
+            Opcode::CompareExchange => {
+                let success = Ordering::from_llvm(llvm!(LLVMGetCmpXchgSuccessOrdering(self.raw)))?;
+                let failure = Ordering::from_llvm(llvm!(LLVMGetCmpXchgFailureOrdering(self.raw)))?;
+                Some(match (success, failure) {
+                    (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
+                    _ => success.max(failure),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// Does nothing unless this is a read-modify-write or a compare-exchange.
+    pub(crate) fn relax(self) {
+        let relaxed = Ordering::Relaxed as u32;
+        match self.opcode() {
+            Opcode::ReadModifyWrite => llvm!(LLVMSetOrdering(self.raw, relaxed)),
+            Opcode::CompareExchange => {
+                llvm!(LLVMSetCmpXchgFailureOrdering(self.raw, relaxed));
+                llvm!(LLVMSetCmpXchgSuccessOrdering(self.raw, relaxed));
+            }
+            _ => {}
+        }
+    }
+
+    /// Does nothing unless this is atomic.
+    pub(crate) fn set_scope(self, scope: &str) {
+        if self.ordering().is_some() {
+            let scope =
+                llvm!(LLVMGetSyncScopeID(self.module.context.raw, scope.as_ptr(), scope.len()));
+            llvm!(LLVMSetAtomicSyncScopeID(self.raw, scope));
+        }
+    }
+
+    /// Deletes the instruction. Its users get `replacement`, or zero.
+    ///
+    /// # Safety
+    ///
+    /// No copy of `self` is used afterwards.
+    pub(crate) unsafe fn erase(self, replacement: Option<Value<'_>>) {
+        if !self.users().is_empty() {
+            self.replace_with(replacement.unwrap_or_else(|| self.zero()));
+        }
+        llvm!(LLVMInstructionEraseFromParent(self.raw));
+    }
+}

@@ -1,0 +1,78 @@
+//! Which globals refer to which.
+
+use crate::llvm::{Function, Global, Instruction, Module, Value};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// One global's mention of another.
+#[derive(Clone, Copy)]
+pub(super) struct Link<'m> {
+    pub(super) from: Global<'m>,
+    /// `None` if `from` is not a function.
+    pub(super) at: Option<Instruction<'m>>,
+}
+
+/// Where `value` is mentioned, looking through constant expressions.
+fn mentions<'m>(value: Value<'m>, links: &mut Vec<Link<'m>>) {
+    for user in value.users() {
+        match (user.as_instruction(), user.as_global()) {
+            (Some(at), _) => links.push(Link { from: *at.function(), at: Some(at) }),
+            (None, Some(from)) => links.push(Link { from, at: None }),
+            (None, None) => mentions(user, links),
+        }
+    }
+}
+
+/// Everything from which one of some targets can be reached.
+pub(super) struct Ancestors<'m> {
+    /// The next step on a shortest way to a target; `None` at a target.
+    next: HashMap<Global<'m>, Option<(Link<'m>, Global<'m>)>>,
+}
+
+impl<'m> Ancestors<'m> {
+    pub(super) fn of(targets: impl IntoIterator<Item = Global<'m>>) -> Self {
+        let mut queue: VecDeque<_> = targets.into_iter().collect();
+        let mut next: HashMap<_, _> = queue.iter().map(|&target| (target, None)).collect();
+        while let Some(global) = queue.pop_front() {
+            let mut links = Vec::new();
+            mentions(*global, &mut links);
+            for link in links {
+                if let Entry::Vacant(entry) = next.entry(link.from) {
+                    entry.insert(Some((link, global)));
+                    queue.push_back(link.from);
+                }
+            }
+        }
+        Self { next }
+    }
+
+    pub(super) fn contains(&self, global: Global<'m>) -> bool {
+        self.next.contains_key(&global)
+    }
+
+    /// The links from `start` to a target.
+    pub(super) fn path(&self, start: Global<'m>) -> Vec<Link<'m>> {
+        let step = |global| self.next.get(&global).copied().flatten();
+        std::iter::successors(step(start), |&(_, to)| step(to)).map(|(link, _)| link).collect()
+    }
+}
+
+/// A function that can call itself by direct calls.
+pub(super) fn recursive_function(module: &Module) -> Option<Function<'_>> {
+    fn visit<'m>(
+        function: Function<'m>,
+        active: &mut Vec<Function<'m>>,
+        seen: &mut HashSet<Function<'m>>,
+    ) -> Option<Function<'m>> {
+        if !seen.insert(function) {
+            return active.contains(&function).then_some(function);
+        }
+        active.push(function);
+        let found =
+            function.calls().into_iter().find_map(|call| visit(call.function(), active, seen));
+        active.pop();
+        found
+    }
+    let mut seen = HashSet::new();
+    module.functions().into_iter().find_map(|function| visit(function, &mut Vec::new(), &mut seen))
+}

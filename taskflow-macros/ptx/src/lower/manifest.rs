@@ -1,0 +1,120 @@
+//! Finds the kernel instances in a crate, by the `Manifest` constant that each one has.
+
+use super::constant::{self, Constant};
+use super::{captures, names};
+use crate::llvm::{Function, Module, Opcode, Value, Variable};
+
+const MAGIC: &[u8] = b"taskflow-kernel\0";
+
+/// The words of `gpu_kernels`' `Manifest`.
+mod word {
+    pub(super) const NAME: usize = 2;
+    pub(super) const FORM: usize = 4;
+    pub(super) const SIZE: usize = 5;
+    pub(super) const ALIGN: usize = 6;
+    pub(super) const THREAD: usize = 7;
+    pub(super) const KEY: usize = 8;
+    pub(super) const TYPE_NAME: usize = 9;
+    pub(super) const CAPTURES: usize = 10;
+    pub(super) const ON_PANIC: usize = 11;
+    pub(super) const DEVICE_IR: usize = 12;
+}
+
+/// A kernel with all its generic parameters chosen.
+pub(super) struct Instance {
+    pub(super) name: String,
+    pub(super) raw: bool,
+    pub(super) size: usize,
+    pub(super) align: usize,
+    /// The function that one GPU thread runs.
+    pub(super) thread: String,
+    key: String,
+    type_name: String,
+}
+
+/// What tells an instance from all others. It is known once LLVM has folded it.
+pub(super) struct Identity {
+    pub(super) key: u64,
+    pub(super) type_name: String,
+    pub(super) entry: String,
+}
+
+/// Gives the functions of each instance names of ours, which makes them roots. Returns the
+/// instances and the intrinsics' IR, if there are any.
+pub(super) fn claim(module: &Module) -> Result<Option<(Vec<Instance>, String)>, String> {
+    let mut instances = Vec::new();
+    let mut device_ir = None;
+    for variable in module.variables().into_iter().filter(|&variable| is_manifest(variable)) {
+        let unreadable =
+            || "a kernel's manifest is not laid out as this compiler step expects".to_owned();
+        let manifest = Constant::at(**variable).ok_or_else(unreadable)?;
+        let function =
+            |word| manifest.pointer(word).and_then(Value::as_function).ok_or_else(unreadable);
+        let number = |word| manifest.word(word).ok_or_else(unreadable);
+        if names::is_ours(&function(word::THREAD)?.name()) {
+            continue; // A second copy of the same manifest.
+        }
+
+        let name = manifest.string(word::NAME).ok_or_else(unreadable)?;
+        captures::check(function(word::CAPTURES)?, &name)?;
+        function(word::ON_PANIC)?.set_name(names::ON_PANIC);
+        let root = |word, role| {
+            let name = names::ours(role, instances.len());
+            function(word).map(|function| function.set_name(&name)).map(|()| name)
+        };
+        let instance = Instance {
+            raw: number(word::FORM)? == 1,
+            size: number(word::SIZE)?,
+            align: number(word::ALIGN)?,
+            thread: root(word::THREAD, "thread")?,
+            key: root(word::KEY, "key")?,
+            type_name: root(word::TYPE_NAME, "type_name")?,
+            name,
+        };
+        instances.push(instance);
+        device_ir = Some(manifest.string(word::DEVICE_IR).ok_or_else(unreadable)?);
+    }
+    Ok(device_ir.map(|ir| (instances, ir)))
+}
+
+fn is_manifest(variable: Variable<'_>) -> bool {
+    let first_field = variable
+        .initializer()
+        .and_then(Value::as_struct)
+        .and_then(|fields| fields.first().copied());
+    first_field.and_then(Value::as_bytes).is_some_and(|bytes| bytes == MAGIC)
+}
+
+impl Instance {
+    /// `module` has been optimised.
+    pub(super) fn identity(&self, module: &Module) -> Result<Identity, String> {
+        let read = || {
+            let key = result(module.function(&self.key)?)?.as_integer()?;
+            let [address, len] = result(module.function(&self.type_name)?)?.as_struct()?[..] else {
+                return None;
+            };
+            let type_name = constant::string(address, len.as_integer()? as usize)?;
+            Some(Identity {
+                key,
+                type_name,
+                entry: format!("{}_{key:016x}", identifier(&self.name)),
+            })
+        };
+        read().ok_or_else(|| format!("LLVM did not fold the type id of kernel `{}`", self.name))
+    }
+}
+
+/// What a function returns, if it does nothing else.
+fn result(function: Function<'_>) -> Option<Value<'_>> {
+    let first = *function.instructions().first()?;
+    first.operands().pop().filter(|_| first.opcode() == Opcode::Return)
+}
+
+/// PTX names are ASCII.
+fn identifier(name: &str) -> String {
+    let spell = |letter: char| match letter {
+        'a'..='z' | 'A'..='Z' | '0'..='9' | '_' => letter.to_string(),
+        _ => format!("_u{:x}_", u32::from(letter)),
+    };
+    name.chars().map(spell).collect()
+}

@@ -1,0 +1,56 @@
+//! The symbol names that mean something to the step.
+
+/// Starts the names that the step gives, which no Rust symbol can have.
+const OURS: &str = "taskflow.";
+
+/// Stands for a panic until [`connect`](super::panics::connect). Takes the `Location` or null.
+pub(super) const PANIC: &str = "taskflow.panic";
+/// `gpu_kernels`' handler.
+pub(super) const ON_PANIC: &str = "taskflow.on_panic";
+/// A call of this marks inline assembly that is not ours.
+pub(super) const HOST_ASSEMBLY: &str = "taskflow.host_assembly";
+/// Starts the name of a static that is mutable or thread-local.
+pub(super) const MUTABLE: &str = "taskflow.mutable.";
+
+/// Starts the names of `gpu_kernels`' intrinsics.
+const INTRINSIC: &str = concat!(
+    "__taskflow_",
+    env!("CARGO_PKG_VERSION_MAJOR"),
+    "_",
+    env!("CARGO_PKG_VERSION_MINOR"),
+    "_",
+    env!("CARGO_PKG_VERSION_PATCH"),
+    "_"
+);
+
+pub(super) fn ours(role: &str, number: usize) -> String {
+    format!("{OURS}{role}.{number}")
+}
+
+pub(super) fn is_ours(name: &str) -> bool {
+    name.starts_with(OURS)
+}
+
+pub(super) fn intrinsic_symbol(intrinsic: &str) -> String {
+    format!("{INTRINSIC}{intrinsic}")
+}
+
+/// Which of `gpu_kernels`' intrinsics this is, if any.
+pub(super) fn intrinsic(name: &str) -> Option<&str> {
+    name.strip_prefix(INTRINSIC)
+}
+
+/// A Rust path without its hash, or a C name as it is.
+pub(super) fn readable(name: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(name))
+}
+
+/// The crate that a Rust symbol's path starts in.
+pub(super) fn crate_of(name: &str) -> Option<String> {
+    let path = format!("{:#}", rustc_demangle::try_demangle(name).ok()?);
+    Some(path.trim_start_matches(['<', '&']).split("::").next()?.to_owned())
+}
+
+pub(super) fn is_standard(name: &str) -> bool {
+    crate_of(name).is_some_and(|name| matches!(name.as_str(), "core" | "std" | "alloc"))
+}

@@ -1,0 +1,124 @@
+//! Turns panics into a record and the end of the thread.
+
+use super::constant::Constant;
+use super::names;
+use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Returns, Value};
+use std::collections::HashSet;
+
+/// Every call of a diverging function of the standard library is a panic. With the call go its
+/// arguments, and so all the formatting code.
+pub(super) fn lower_standard(module: &Module) {
+    let mut panics = Vec::new();
+    for function in
+        module.functions().into_iter().filter(|function| function.has_attribute("noreturn"))
+    {
+        let name = function.name();
+        if name == "llvm.trap" || names::is_standard(&name) && !calls_back(function) {
+            panics.extend(function.calls().into_iter().map(|call| (call, location(call))));
+        }
+    }
+    // Tracing looks at other calls' arguments, so it is all done before any call is erased.
+    for (call, location) in panics {
+        // SAFETY: each call is listed once, and none is a location.
+        unsafe { replace(call, location) };
+    }
+}
+
+/// Lowers the calls of a diverging function whose body cannot be had.
+pub(super) fn lower_unknown(function: Function<'_>) {
+    // SAFETY: `calls` lists each call once.
+    function.calls().into_iter().for_each(|call| unsafe { replace(call, None) });
+}
+
+/// A generic function such as `FnOnce::call_once` only diverges because the user's code does.
+fn calls_back(function: Function<'_>) -> bool {
+    function.is_defined() && !function.has_attribute("cold")
+}
+
+/// # Safety
+///
+/// That of [`Instruction::erase`].
+unsafe fn replace(call: Instruction<'_>, location: Option<Value<'_>>) {
+    let location = [location.unwrap_or_else(|| call.module().null_pointer())];
+    let panic = call.module().declare(names::PANIC, &location, Returns::Nothing);
+    ["noreturn", "cold", "nounwind"].iter().for_each(|attribute| panic.add_attribute(attribute));
+    Builder::before(call).call(panic, &location);
+    // SAFETY: the caller's promise.
+    unsafe { call.erase(None) };
+}
+
+/// `#[track_caller]` passes the `Location` last, but not every diverging function has it.
+fn location(call: Instruction<'_>) -> Option<Value<'_>> {
+    call.arguments().pop().filter(|&last| is_location(last, &mut HashSet::new()))
+}
+
+/// Whether every value that can flow here is a `Location` constant.
+fn is_location<'m>(value: Value<'m>, seen: &mut HashSet<Value<'m>>) -> bool {
+    if !seen.insert(value) {
+        return true;
+    }
+    let inputs = if let Some((function, position)) = value.as_parameter() {
+        let calls = function.calls();
+        if calls.len() != function.users().len() {
+            return false;
+        }
+        calls.into_iter().filter_map(|call| call.arguments().get(position).copied()).collect()
+    } else {
+        match value.as_instruction().map(Instruction::opcode) {
+            Some(Opcode::Phi) => value.operands(),
+            Some(Opcode::Select) => value.operands().split_off(1),
+            _ => {
+                return Constant::at(value)
+                    .is_some_and(|at| at.bytes.len() == 24 && at.string(0).is_some());
+            }
+        }
+    };
+    inputs.into_iter().all(|input| is_location(input, seen))
+}
+
+/// Leads the panics in one kernel's module to the handler.
+///
+/// The handler needs the first two words of the entry's parameter. Other functions cannot name
+/// that parameter, so if any of them can panic, the entry copies the words to shared memory.
+pub(super) fn connect(module: &mut Module, entry: &str) -> Result<(), String> {
+    module.function(names::ON_PANIC).expect("it is a root").add_attribute("noinline");
+    module.link_text(GLUE)?;
+
+    let function = |name| module.function(name).expect("it was just linked");
+    let entry = function(entry);
+    let args = entry.parameters()[0];
+    let (here, elsewhere): (Vec<_>, Vec<_>) =
+        function(names::PANIC).calls().into_iter().partition(|call| call.function() == entry);
+    for call in here {
+        Builder::before(call).call(function("taskflow.panic_with"), &[args, call.arguments()[0]]);
+        // SAFETY: each call is listed once.
+        unsafe { call.erase(None) };
+    }
+    if !elsewhere.is_empty() {
+        Builder::before(entry.instructions()[0]).call(function("taskflow.publish"), &[args]);
+    }
+    Ok(())
+}
+
+const GLUE: &str = "
+@taskflow.origin = addrspace(3) global [2 x i64] undef, align 8
+declare void @taskflow.on_panic(ptr, i64, ptr)
+
+define void @taskflow.panic_with(ptr %origin, ptr %location) alwaysinline noreturn {
+    %record = load ptr, ptr %origin, align 8
+    %task.at = getelementptr i8, ptr %origin, i64 8
+    %task = load i64, ptr %task.at, align 8
+    call void @taskflow.on_panic(ptr %record, i64 %task, ptr %location)
+    unreachable
+}
+
+define void @taskflow.panic(ptr %location) noinline noreturn {
+    call void @taskflow.panic_with(ptr addrspacecast (ptr addrspace(3) @taskflow.origin to ptr), ptr %location)
+    unreachable
+}
+
+define void @taskflow.publish(ptr %args) alwaysinline {
+    %origin = load [2 x i64], ptr %args, align 8
+    store [2 x i64] %origin, ptr addrspace(3) @taskflow.origin, align 8
+    ret void
+}";

@@ -1,0 +1,56 @@
+//! Runs the PTX step and embeds its result in the crate.
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+use std::sync::atomic::{AtomicBool, Ordering};
+use taskflow_rt_ptx::{DeviceCode, KernelCode, Outcome};
+
+/// The crate's PTX for the first macro that asks, and nothing for the others.
+///
+/// The step compiles the crate again, and there too the first macro calls this. Closures are
+/// numbered among the items around them, so both times it must yield the same items. Only
+/// literals may differ, or a closure could be given another closure's kernel.
+pub(crate) fn once() -> TokenStream {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    if DONE.swap(true, Ordering::Relaxed) {
+        return TokenStream::new();
+    }
+
+    let (code, missing, supported) = match taskflow_rt_ptx::run("__ptx_worker") {
+        Outcome::Built(code) => (code, String::new(), true),
+        Outcome::Skipped(reason) => (DeviceCode::default(), reason, true),
+        Outcome::Unsupported(reason) => (DeviceCode::default(), reason, false),
+        Outcome::Rejected(message) => return quote!(::core::compile_error!(#message);),
+    };
+    // A stable macro cannot raise a lint, but cargo shows what the compiler prints.
+    code.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+
+    let private = quote!(::taskflow_rt::__private);
+    let kernels = code.kernels.iter().map(
+        |KernelCode { key, type_name, size, align, entry, sm_75, sm_90 }| {
+            quote! {
+                #private::registry::KernelCode {
+                    key: #key, type_name: #type_name, size: #size, align: #align,
+                    entry: #entry, sm_75: #sm_75, sm_90: #sm_90,
+                }
+            }
+        },
+    );
+    let keepsake = Literal::byte_string(&code.keepsake);
+    quote! {
+        const _: () = {
+            // Its bytes reach the crate's metadata, and not the executable. A bare literal would
+            // be stored there four times.
+            const _KEEPSAKE: usize = <[u8]>::len(#keepsake);
+
+            #private::registry::inventory::submit! {
+                #private::registry::CrateCode {
+                    name: ::core::module_path!(),
+                    missing: #missing,
+                    supported: #supported,
+                    kernels: &[#(#kernels),*],
+                }
+            }
+        };
+    }
+}

@@ -1,0 +1,259 @@
+//! The items that stand for a kernel: a function that makes its task, and the task's handle.
+
+use super::signature::{Kernel, Kind, Parameter};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Attribute, Generics, Ident, ItemFn, Visibility, parse_quote};
+
+pub(super) fn items(kernel: &Kernel<'_>) -> TokenStream {
+    let generator = Generator {
+        kernel,
+        generics: bounded_generics(kernel),
+        handle: handle_name(&kernel.function.sig.ident),
+    };
+    let (constructor, handle) = (generator.constructor(), generator.handle());
+    quote!(#constructor #handle)
+}
+
+/// Takes the place of a kernel that has a mistake, so that its uses add no errors of their own.
+pub(super) fn stand_in(function: &ItemFn) -> TokenStream {
+    let (visibility, name, safety) = (&function.vis, &function.sig.ident, &function.sig.safety);
+    let is_argument = |input: &&syn::FnArg| !quote!(#input).to_string().ends_with("Index");
+    let count = function.sig.inputs.iter().filter(is_argument).count()
+        + usize::from(!quote!(#safety).is_empty());
+    let parameters = (0..count).map(|_| quote!(_: impl ::core::marker::Sized));
+    quote! {
+        #[allow(dead_code)]
+        #visibility #safety fn #name(#(#parameters),*) -> ::taskflow_rt::Task<'static, ::taskflow_rt::TaskId> {
+            ::core::unreachable!()
+        }
+    }
+}
+
+/// `add_one` has an `AddOneHandle`.
+fn handle_name(function: &Ident) -> Ident {
+    let capitalise = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
+    };
+    let name: String = function.unraw().to_string().split('_').map(capitalise).collect();
+    let guard = if name.starts_with(char::is_numeric) { "_" } else { "" };
+    format_ident!("{guard}{name}Handle", span = function.span())
+}
+
+/// The kernel's generics, with the bounds that crossing to a device takes.
+fn bounded_generics(kernel: &Kernel<'_>) -> Generics {
+    let original = &kernel.function.sig.generics;
+    let mut generics = original.clone();
+    if original.type_params().next().is_none() {
+        return generics;
+    }
+    let predicates = &mut generics.make_where_clause().predicates;
+    for name in original.type_params().map(|parameter| &parameter.ident) {
+        predicates.push(parse_quote!(#name: 'static));
+    }
+    for Parameter { kind, ty, .. } in &kernel.parameters {
+        predicates.push(match kind {
+            Kind::Position => continue,
+            Kind::Slice => parse_quote!(#ty: ::taskflow_rt::param::SliceElement),
+            Kind::Closure => parse_quote!(#ty: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync),
+            _ => parse_quote!(#ty: ::taskflow_rt::DeviceCopy),
+        });
+    }
+    generics
+}
+
+/// `a, b` as `(a, (b, ()))`.
+fn list(items: impl DoubleEndedIterator<Item = TokenStream>) -> TokenStream {
+    items.rfold(quote!(()), |tail, head| quote!((#head, #tail)))
+}
+
+fn is_any(attribute: &Attribute, names: &[&str]) -> bool {
+    names.iter().any(|name| attribute.path().is_ident(name))
+}
+
+const DESCRIPTIVE: [&str; 2] = ["doc", "deprecated"];
+const LINTS: [&str; 3] = ["allow", "warn", "deny"];
+
+struct Generator<'a> {
+    kernel: &'a Kernel<'a>,
+    generics: Generics,
+    handle: Ident,
+}
+
+impl Generator<'_> {
+    fn phantom(&self) -> TokenStream {
+        let names = self.generics.type_params().map(|parameter| &parameter.ident);
+        quote!(::core::marker::PhantomData<fn() -> (#(#names,)*)>)
+    }
+
+    /// The parameters that the caller gives an argument for, with their positions.
+    fn arguments(&self) -> impl Iterator<Item = (usize, &Parameter<'_>)> {
+        self.kernel
+            .parameters
+            .iter()
+            .enumerate()
+            .filter(|(_, parameter)| parameter.kind != Kind::Position)
+    }
+
+    fn constructor(&self) -> TokenStream {
+        let ItemFn { attrs, vis, sig, .. } = self.kernel.function;
+        let (name, safety, handle) = (&sig.ident, &sig.safety, &self.handle);
+        let attributes = attrs
+            .iter()
+            .filter(|attribute| is_any(attribute, &DESCRIPTIVE) || is_any(attribute, &LINTS));
+        let (parameters, arguments, predicates) = self.generics.split_for_impl();
+
+        let launch = Ident::new("launch", Span::mixed_site());
+        let launch_input = self.kernel.raw.then(|| quote!(#launch: ::taskflow_rt::Launch,));
+        let set_launch = self.kernel.raw.then(|| quote!(.__launch(#launch)));
+        let info = Ident::new("info", Span::mixed_site());
+        let (inputs, bindings): (Vec<_>, Vec<_>) = self
+            .arguments()
+            .map(|(position, parameter)| {
+                let (name, ty, slot) = (&parameter.name, parameter.ty, parameter.slot());
+                match parameter.kind {
+                    // The bare type lets rustc infer the closure's parameters from its bound.
+                    Kind::Closure => (
+                        quote!(#name: #ty),
+                        quote!(.__bind(#position, ::taskflow_rt::param::Closure(#name))),
+                    ),
+                    _ => (
+                        quote!(#name: impl ::taskflow_rt::Arg<#slot>),
+                        quote!(.__bind::<#slot>(#position, #name)),
+                    ),
+                }
+            })
+            .unzip();
+
+        let implementation = self.implementation();
+        quote! {
+            #(#attributes)*
+            #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
+            #vis #safety fn #name #parameters (#launch_input #(#inputs),*)
+                -> ::taskflow_rt::Task<'static, #handle #arguments> #predicates
+            {
+                let #info = { #implementation };
+                ::taskflow_rt::Task::__kernel(#info, |handle| #handle { handle, generics: ::core::marker::PhantomData })
+                    #set_launch #(#bindings)*
+            }
+        }
+    }
+
+    /// Statements that define the kernel and end in its `KernelInfo`.
+    fn implementation(&self) -> TokenStream {
+        let kernel = quote!(::taskflow_rt::__private::kernel);
+        let mut body = self.kernel.function.clone();
+        body.vis = Visibility::Inherited;
+        body.attrs
+            .retain(|attribute| !is_any(attribute, &DESCRIPTIVE) && !is_any(attribute, &LINTS));
+        if !body.attrs.iter().any(|attribute| is_any(attribute, &["inline"])) {
+            body.attrs.push(parse_quote!(#[inline]));
+        }
+
+        let (parameters, arguments, predicates) = self.generics.split_for_impl();
+        let (turbofish, phantom) = (arguments.as_turbofish(), self.phantom());
+        let function = &body.sig.ident;
+        let name = function.unraw().to_string();
+        let names =
+            self.kernel.parameters.iter().map(|parameter| parameter.name.unraw().to_string());
+        let form = if self.kernel.raw { quote!(Raw) } else { quote!(Elementwise) };
+        let slots = list(self.kernel.parameters.iter().map(Parameter::slot));
+        let items: Vec<_> = (0..self.kernel.parameters.len())
+            .map(|i| format_ident!("item{i}", span = Span::mixed_site()))
+            .collect();
+        let pattern = list(items.iter().map(|item| quote!(#item)));
+
+        // A static is compiled in its own crate alone, so a library's kernel gets its PTX there,
+        // once, whether or not its users have any of our macros.
+        let own_info = self.generics.params.is_empty().then(|| {
+            quote! {
+                fn info() -> &'static #kernel::KernelInfo {
+                    static INFO: #kernel::KernelInfo = #kernel::KernelInfo::of::<__Kernel>();
+                    &INFO
+                }
+            }
+        });
+        quote! {
+            #body
+
+            struct __Kernel #parameters (#phantom) #predicates;
+
+            // The body of an element-wise kernel is a safe function.
+            unsafe impl #parameters #kernel::Kernel for __Kernel #arguments #predicates {
+                const NAME: &'static str = #name;
+                const PARAMETERS: &'static [&'static str] = &[#(#names),*];
+                const FORM: #kernel::Form = #kernel::Form::#form;
+                type Params = #slots;
+
+                #[inline(always)]
+                #[allow(unused_unsafe)]
+                unsafe fn call(#pattern: <Self::Params as #kernel::param::Param>::Item<'_>) {
+                    unsafe { #function #turbofish (#(#items),*) }
+                }
+
+                #own_info
+            }
+
+            <__Kernel #arguments as #kernel::Kernel>::info()
+        }
+    }
+
+    fn handle(&self) -> TokenStream {
+        let ItemFn { vis, sig, .. } = self.kernel.function;
+        let (handle, safety, phantom) = (&self.handle, &sig.safety, self.phantom());
+        let (parameters, arguments, predicates) = self.generics.split_for_impl();
+        let summary =
+            format!("Changes the arguments of a `{}` task between runs.", sig.ident.unraw());
+        let demands = self.kernel.raw.then(|| {
+            quote!(#[doc = "\n\n# Safety\n\nWhat the kernel demands must still hold after the change."])
+        });
+
+        let setters = self
+            .arguments()
+            .filter(|(_, parameter)| parameter.kind != Kind::Closure)
+            .map(|(position, parameter)| {
+                let (name, slot) = (&parameter.name, parameter.slot());
+                let setter = format_ident!("set_{}", name.unraw());
+                let summary = format!("Sets `{}` for the runs to come.", name.unraw());
+                quote! {
+                    #[doc = #summary]
+                    #demands
+                    pub #safety fn #setter(&mut self, #name: impl ::taskflow_rt::Arg<#slot>) {
+                        self.handle.set::<#slot>(#position, #name);
+                    }
+                }
+            });
+        let set_launch = self.kernel.raw.then(|| {
+            quote! {
+                /// Sets the grid and the block for the runs to come.
+                #demands
+                pub unsafe fn set_launch(&mut self, launch: ::taskflow_rt::Launch) {
+                    self.handle.set_launch(launch);
+                }
+            }
+        });
+        quote! {
+            #[doc = #summary]
+            #[allow(dead_code, non_camel_case_types, clippy::multiple_bound_locations)]
+            #vis struct #handle #parameters #predicates {
+                handle: ::taskflow_rt::__private::Handle,
+                generics: #phantom,
+            }
+
+            #[allow(dead_code, non_snake_case, private_bounds, clippy::multiple_bound_locations)]
+            impl #parameters #handle #arguments #predicates {
+                #(#setters)*
+                #set_launch
+            }
+
+            #[allow(clippy::multiple_bound_locations)]
+            impl #parameters ::taskflow_rt::TaskHandle for #handle #arguments #predicates {
+                fn id(&self) -> ::taskflow_rt::TaskId {
+                    ::taskflow_rt::TaskHandle::id(&self.handle)
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What the current thread is doing for us, and what becomes of its panics.
+
+use crate::error::{Error, Location, Result};
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+/// What a thread is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Outside,
+    Task,
+    Kernel,
+}
+
+thread_local! {
+    static ACTIVITY: Cell<Activity> = const { Cell::new(Activity::Outside) };
+    static LAST_PANIC: Cell<Option<Location>> = const { Cell::new(None) };
+}
+
+pub(crate) fn inside_task() -> bool {
+    ACTIVITY.get() != Activity::Outside
+}
+
+/// `work` must not unwind.
+pub(crate) fn during<R>(activity: Activity, work: impl FnOnce() -> R) -> R {
+    let outer = ACTIVITY.replace(activity);
+    let result = work();
+    ACTIVITY.set(outer);
+    result
+}
+
+/// A panic's place is only shown to the panic hook, so this puts one in front of the program's.
+pub(crate) fn watch_panics() {
+    static INSTALLED: Once = Once::new();
+    if std::thread::panicking() {
+        return;
+    }
+    INSTALLED.call_once(|| {
+        let next = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if inside_task() {
+                let place = info.location().map(|at| Location {
+                    file: at.file().to_owned(),
+                    line: at.line(),
+                    column: at.column(),
+                });
+                let _ = LAST_PANIC.try_with(|last| last.set(place));
+            }
+            // A kernel may panic on every thread at once, and on a GPU it prints nothing.
+            if ACTIVITY.get() != Activity::Kernel || cfg!(panic = "abort") {
+                next(info);
+            }
+        }));
+    });
+}
+
+/// Runs the user's code. What it left half done is poisoned along with the run.
+#[inline]
+pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        Err(Error::panic(LAST_PANIC.take(), text.or(payload.downcast_ref::<&str>().copied())))
+    })
+}

@@ -1,0 +1,8 @@
+//! What makes a flow wrong. These are pure functions of its description.
+
+mod paths;
+mod races;
+mod task;
+
+pub(crate) use races::races;
+pub(crate) use task::{placement, shape};

@@ -1,0 +1,119 @@
+//! Finds the driver, and turns its status codes into errors.
+
+use crate::error::{Error, ErrorKind, Result, fail};
+use cudarc::driver::sys::{self, CUresult};
+use once_cell::sync::Lazy;
+use std::ffi::CStr;
+
+/// CUDA 12.1, the first that accepts our PTX.
+const OLDEST_VERSION: i32 = 12_010;
+
+/// cudarc panics on a missing symbol. [`call!`] can only reach these, which are looked up first.
+macro_rules! functions {
+    ($($name:ident),* $(,)?) => {
+        pub(super) mod functions {
+            pub(in crate::cuda) use cudarc::driver::sys::{$($name),*};
+        }
+        const FUNCTIONS: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+functions! {
+    cuInit, cuDriverGetVersion, cuGetErrorName, cuGetErrorString,
+    cuDeviceGetCount, cuDeviceGet, cuDeviceGetName, cuDeviceGetAttribute, cuDeviceTotalMem_v2,
+    cuDevicePrimaryCtxRetain, cuCtxSetCurrent,
+    cuMemAlloc_v2, cuMemFree_v2, cuMemHostAlloc, cuMemHostRegister_v2, cuMemHostUnregister,
+    cuMemHostGetDevicePointer_v2, cuMemsetD8Async, cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2,
+    cuMemcpyDtoDAsync_v2,
+    cuModuleLoadDataEx, cuModuleGetFunction, cuFuncGetAttribute,
+    cuStreamCreate, cuStreamQuery, cuStreamSynchronize, cuEventCreate, cuEventRecord, cuEventSynchronize,
+    cuGraphCreate, cuGraphDestroy, cuGraphAddEmptyNode, cuGraphAddKernelNode_v2, cuGraphAddMemcpyNode,
+    cuGraphInstantiateWithFlags, cuGraphExecDestroy, cuGraphExecKernelNodeSetParams_v2,
+    cuGraphExecMemcpyNodeSetParams, cuGraphLaunch,
+}
+
+/// Calls the driver, in an `unsafe` block, and checks the status.
+macro_rules! call {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::cuda::driver::check($crate::cuda::driver::functions::$name($($argument),*), stringify!($name))
+    };
+}
+
+pub(super) use call;
+
+#[inline]
+pub(super) fn check(status: CUresult, function: &str) -> Result<()> {
+    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(status, function)) }
+}
+
+#[cold]
+fn describe(status: CUresult, function: &str) -> Error {
+    let [name, text] = [functions::cuGetErrorName, functions::cuGetErrorString].map(|get| {
+        let mut text = c"unknown".as_ptr();
+        // SAFETY: on success the driver stores the address of a static C string.
+        unsafe {
+            if get(status, &mut text) == CUresult::CUDA_SUCCESS {
+                CStr::from_ptr(text)
+            } else {
+                c"unknown"
+            }
+        }
+    });
+    let kind = match status {
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+        CUresult::CUDA_ERROR_NO_DEVICE => ErrorKind::NoGpu,
+        _ => ErrorKind::Driver,
+    };
+    let [name, text] = [name, text].map(CStr::to_string_lossy);
+    Error::new(kind, format!("{function} failed with {name} ({}): {text}", status as u32))
+}
+
+/// Starts the driver, the first time, and counts the GPUs.
+pub(crate) fn gpu_count() -> Result<usize> {
+    static COUNT: Lazy<Result<usize>> = Lazy::new(start);
+    COUNT.clone()
+}
+
+fn start() -> Result<usize> {
+    // SAFETY: this loads NVIDIA's library by its standard names.
+    if !unsafe { sys::is_culib_present() } {
+        fail!(
+            NoGpu,
+            "there is no NVIDIA driver (libcuda was not found); install one, or use `Device::cpu()`"
+        );
+    }
+    let require = |names: &[&str]| {
+        // SAFETY: the library is there, and the symbols are only looked up.
+        match names.iter().find(|&&name| unsafe { sys::culib().get::<*const ()>(name) }.is_err()) {
+            Some(name) => fail!(
+                Driver,
+                "the NVIDIA driver lacks `{name}`; update it to 530 (CUDA 12.1) or later"
+            ),
+            None => Ok(()),
+        }
+    };
+
+    // The first four have always been there, and tell a stub or an old driver from a broken one.
+    require(&FUNCTIONS[..4])?;
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: each function exists by the time it is called, and is given a place to write to.
+    unsafe {
+        match functions::cuInit(0) {
+            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                fail!(NoGpu, "there is no NVIDIA driver, only the toolkit's stub of it")
+            }
+            status => check(status, "cuInit")?,
+        }
+        call!(cuDriverGetVersion(&mut version))?;
+        if version < OLDEST_VERSION {
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            fail!(
+                Driver,
+                "the NVIDIA driver is too old: it has CUDA {major}.{minor}; update it to 530 (CUDA 12.1) or later"
+            );
+        }
+        require(FUNCTIONS)?;
+        call!(cuDeviceGetCount(&mut count))?;
+    }
+    Ok(count as usize)
+}

@@ -1,0 +1,221 @@
+//! An instantiated CUDA graph.
+
+use super::driver::call;
+use super::{Function, Gpu, Stream};
+use crate::dag::Dag;
+use crate::error::Result;
+use cudarc::driver::sys::{
+    CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUgraph, CUgraphExec, CUgraphNode, CUmemorytype,
+};
+use gpu_kernels::kernel::Grid;
+use std::ffi::c_void;
+use std::mem::{Discriminant, discriminant};
+use std::ptr::{null, null_mut};
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+pub(crate) enum End {
+    Host(*mut u8),
+    Device(usize),
+}
+
+/// What a node does.
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    /// The driver refuses empty copies and empty grids.
+    Nothing,
+    Copy {
+        from: End,
+        to: End,
+        bytes: usize,
+    },
+    /// The driver copies the bytes at `args` when it is given the node.
+    Kernel {
+        function: Function,
+        grid: Grid,
+        args: *const u8,
+    },
+}
+
+/// A graph with its executable form. Updates name the former's nodes and change the latter.
+pub(crate) struct Graph {
+    gpu: &'static Gpu,
+    source: CUgraph,
+    executable: CUgraphExec,
+    nodes: Vec<(CUgraphNode, Discriminant<Operation>)>,
+}
+
+// SAFETY: any thread may use a graph, one at a time, and every call on it takes `&mut self`.
+unsafe impl Send for Graph {}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        let _ = self.gpu.enter();
+        // SAFETY: this owns both handles.
+        unsafe {
+            if !self.executable.is_null() {
+                let _ = call!(cuGraphExecDestroy(self.executable));
+            }
+            let _ = call!(cuGraphDestroy(self.source));
+        }
+    }
+}
+
+impl Graph {
+    /// `predecessors` leads from each node to lower ones, without repeats.
+    ///
+    /// # Safety
+    ///
+    /// The `args` of each kernel operation point to that kernel's arguments.
+    pub(crate) unsafe fn new(
+        gpu: &'static Gpu,
+        predecessors: &Dag,
+        operations: &[Operation],
+    ) -> Result<Self> {
+        gpu.enter()?;
+        let mut source = null_mut();
+        // SAFETY: it only writes the handle.
+        unsafe { call!(cuGraphCreate(&mut source, 0)) }?;
+        let mut graph = Self { gpu, source, executable: null_mut(), nodes: Vec::new() };
+
+        for (number, operation) in operations.iter().enumerate() {
+            let after: Vec<_> = predecessors
+                .successors(number as u32)
+                .iter()
+                .map(|&node| graph.nodes[node as usize].0)
+                .collect();
+            let (mut node, count) = (null_mut(), after.len());
+            let after = if count == 0 { null() } else { after.as_ptr() };
+            // SAFETY: the nodes are this graph's, and the caller vouches for the arguments.
+            unsafe {
+                match *operation {
+                    Operation::Nothing => {
+                        call!(cuGraphAddEmptyNode(&mut node, source, after, count))
+                    }
+                    Operation::Copy { from, to, bytes } => {
+                        call!(cuGraphAddMemcpyNode(
+                            &mut node,
+                            source,
+                            after,
+                            count,
+                            &copy(from, to, bytes),
+                            gpu.context
+                        ))
+                    }
+                    Operation::Kernel { function, grid, mut args } => {
+                        call!(cuGraphAddKernelNode_v2(
+                            &mut node,
+                            source,
+                            after,
+                            count,
+                            &kernel(function, grid, &mut args)
+                        ))
+                    }
+                }
+            }?;
+            graph.nodes.push((node, discriminant(operation)));
+        }
+        // SAFETY: it only writes the handle.
+        unsafe { call!(cuGraphInstantiateWithFlags(&mut graph.executable, source, 0)) }?;
+        Ok(graph)
+    }
+
+    /// Changes one node in place. False if that cannot be done, and the graph must be made anew.
+    ///
+    /// # Safety
+    ///
+    /// As for [`new`](Self::new).
+    pub(crate) unsafe fn update(&mut self, number: usize, operation: Operation) -> bool {
+        let (node, kind) = self.nodes[number];
+        if kind != discriminant(&operation) || self.gpu.enter().is_err() {
+            return false;
+        }
+        // SAFETY: the node is this graph's, and the caller vouches for the arguments.
+        let outcome = unsafe {
+            match operation {
+                Operation::Nothing => Ok(()),
+                Operation::Copy { from, to, bytes } => {
+                    call!(cuGraphExecMemcpyNodeSetParams(
+                        self.executable,
+                        node,
+                        &copy(from, to, bytes),
+                        self.gpu.context
+                    ))
+                }
+                Operation::Kernel { function, grid, mut args } => {
+                    call!(cuGraphExecKernelNodeSetParams_v2(
+                        self.executable,
+                        node,
+                        &kernel(function, grid, &mut args)
+                    ))
+                }
+            }
+        };
+        outcome.is_ok()
+    }
+
+    /// # Safety
+    ///
+    /// Until the stream is idle again, the memory that the nodes use is theirs and stays allocated.
+    pub(crate) unsafe fn launch(&mut self, stream: &Stream) -> Result<()> {
+        self.gpu.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuGraphLaunch(self.executable, stream.raw())) }
+    }
+}
+
+/// The result points to `args`.
+fn kernel(
+    function: Function,
+    Grid { blocks, threads }: Grid,
+    args: &mut *const u8,
+) -> CUDA_KERNEL_NODE_PARAMS {
+    CUDA_KERNEL_NODE_PARAMS {
+        func: function.raw,
+        gridDimX: blocks[0],
+        gridDimY: blocks[1],
+        gridDimZ: blocks[2],
+        blockDimX: threads[0],
+        blockDimY: threads[1],
+        blockDimZ: threads[2],
+        sharedMemBytes: 0,
+        kernelParams: std::ptr::from_mut(args).cast(),
+        extra: null_mut(),
+        kern: null_mut(),
+        ctx: null_mut(),
+    }
+}
+
+fn copy(from: End, to: End, bytes: usize) -> CUDA_MEMCPY3D {
+    let [from, to] = [from, to].map(|end| match end {
+        End::Host(address) => (CUmemorytype::CU_MEMORYTYPE_HOST, address.cast::<c_void>(), 0),
+        End::Device(address) => (CUmemorytype::CU_MEMORYTYPE_DEVICE, null_mut(), address as u64),
+    });
+    CUDA_MEMCPY3D {
+        srcXInBytes: 0,
+        srcY: 0,
+        srcZ: 0,
+        srcLOD: 0,
+        srcMemoryType: from.0,
+        srcHost: from.1,
+        srcDevice: from.2,
+        srcArray: null_mut(),
+        reserved0: null_mut(),
+        srcPitch: 0,
+        srcHeight: 0,
+        dstXInBytes: 0,
+        dstY: 0,
+        dstZ: 0,
+        dstLOD: 0,
+        dstMemoryType: to.0,
+        dstHost: to.1,
+        dstDevice: to.2,
+        dstArray: null_mut(),
+        reserved1: null_mut(),
+        dstPitch: 0,
+        dstHeight: 0,
+        WidthInBytes: bytes,
+        Height: 1,
+        Depth: 1,
+    }
+}

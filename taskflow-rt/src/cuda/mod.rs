@@ -1,0 +1,19 @@
+//! Owners for the CUDA driver's handles. No other module names cudarc.
+//!
+//! Everything uses the GPU's primary context, which other CUDA libraries share. Each entry point
+//! makes it current first, since any thread may be the caller. No `Drop` here panics: after a
+//! fault every call fails, and the error has been reported already.
+
+mod driver;
+mod gpu;
+mod graph;
+mod kernel;
+mod memory;
+mod stream;
+
+pub(crate) use driver::gpu_count;
+pub(crate) use gpu::Gpu;
+pub(crate) use graph::{End, Graph, Operation};
+pub(crate) use kernel::Function;
+pub(crate) use memory::{Allocation, Pinned};
+pub(crate) use stream::Stream;

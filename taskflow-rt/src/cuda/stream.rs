@@ -1,0 +1,128 @@
+//! A stream for one graph, with the means to learn how a launch ended.
+
+use super::driver::{call, check, functions};
+use super::{Allocation, Gpu};
+use crate::error::{Location, Result};
+use crate::sync::lock;
+use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
+use gpu_kernels::kernel::{PanicRecord, PanicReport};
+use std::mem::{ManuallyDrop, offset_of};
+use std::ptr::null_mut;
+use std::sync::Mutex;
+
+/// Streams are reused and never freed: freeing their memory would wait for the whole GPU.
+static SPARE: Mutex<Vec<Parts>> = Mutex::new(Vec::new());
+
+#[derive(Clone, Copy)]
+struct Parts {
+    gpu: &'static Gpu,
+    stream: CUstream,
+    /// Waiting for this event sleeps instead of spinning.
+    event: CUevent,
+    /// A `PanicRecord` on the device.
+    record: usize,
+    /// The host's address of the report that the record points to.
+    report: *mut PanicReport,
+}
+
+// SAFETY: any thread may use the handles. The report is read only while no kernel can write it.
+unsafe impl Send for Parts {}
+// SAFETY: as above.
+unsafe impl Sync for Parts {}
+
+/// A stream with a panic record of its own.
+pub(crate) struct Stream(Parts);
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        lock(&SPARE).push(self.0);
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(gpu: &'static Gpu) -> Result<Self> {
+        let mut spare = lock(&SPARE);
+        if let Some(position) = spare.iter().rposition(|parts| parts.gpu == gpu) {
+            return Ok(Self(spare.swap_remove(position)));
+        }
+        drop(spare);
+
+        let record = Allocation::new(gpu, size_of::<PanicRecord>())?;
+        let (mut stream, mut event, mut report) = (null_mut(), null_mut(), null_mut());
+        let event_flags = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32
+            | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: allocating made the context current. Each write stays within what was just
+        // allocated for it.
+        unsafe {
+            call!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+            call!(cuEventCreate(&mut event, event_flags))?;
+            call!(cuMemHostAlloc(
+                &mut report,
+                size_of::<PanicReport>(),
+                sys::CU_MEMHOSTALLOC_DEVICEMAP
+            ))?;
+            report.cast::<PanicReport>().write(PanicReport::default());
+            let contents =
+                PanicRecord { failed: 0.into(), report: gpu.mapped_address(report.addr())? as _ };
+            gpu.upload((&raw const contents).cast(), record.address, size_of::<PanicRecord>())?;
+        }
+        Ok(Self(Parts {
+            gpu,
+            stream,
+            event,
+            record: ManuallyDrop::new(record).address,
+            report: report.cast(),
+        }))
+    }
+
+    pub(super) fn raw(&self) -> CUstream {
+        self.0.stream
+    }
+
+    /// The device address that kernels on this stream are given.
+    pub(crate) fn panic_record(&self) -> *const PanicRecord {
+        self.0.record as _
+    }
+
+    /// How the work on the stream ended, if it has.
+    pub(crate) fn poll(&self) -> Option<Result<()>> {
+        // SAFETY: the stream is never destroyed, and knows its context.
+        match unsafe { functions::cuStreamQuery(self.0.stream) } {
+            CUresult::CUDA_ERROR_NOT_READY => None,
+            status => Some(check(status, "the graph")),
+        }
+    }
+
+    /// Sleeps until the work on the stream has ended. Unlike a callback, this returns after a fault.
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.0.gpu.enter()?;
+        // SAFETY: neither handle is ever destroyed.
+        unsafe {
+            call!(cuEventRecord(self.0.event, self.0.stream))?;
+            call!(cuEventSynchronize(self.0.event))
+        }
+    }
+
+    /// The task that panicked in the last launch, and where. Makes the record ready for the next.
+    ///
+    /// # Safety
+    ///
+    /// The stream is idle, and no other thread is using it.
+    pub(crate) unsafe fn take_panic(&self) -> Result<Option<(usize, Option<Location>)>> {
+        let Parts { gpu, record, report, .. } = self.0;
+        // SAFETY: the caller's promise. A report's file name is a constant in a loaded module.
+        unsafe {
+            if !(*report).panicked {
+                return Ok(None);
+            }
+            let PanicReport { task, file, file_len, line, column, .. } =
+                report.replace(PanicReport::default());
+            gpu.zero(record + offset_of!(PanicRecord, failed), size_of::<u32>())?;
+            let mut name = vec![0; file_len];
+            gpu.download(file, name.as_mut_ptr(), file_len)?;
+            let location =
+                Location { file: String::from_utf8_lossy(&name).into_owned(), line, column };
+            Ok(Some((task, (file != 0).then_some(location))))
+        }
+    }
+}

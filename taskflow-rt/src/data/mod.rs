@@ -1,0 +1,19 @@
+//! The data that tasks work on, and who may touch it when.
+
+mod buffer;
+pub(crate) mod hold;
+mod host;
+mod layout;
+mod memory;
+mod output;
+mod region;
+mod storage;
+mod view;
+
+pub use buffer::{Buffer, Scalar};
+pub use host::{Host, ReadGuard, WriteGuard};
+pub(crate) use layout::Layout;
+pub use output::Output;
+pub(crate) use region::Region;
+pub(crate) use storage::Storage;
+pub use view::{Data, View};

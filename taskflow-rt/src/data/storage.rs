@@ -1,0 +1,109 @@
+//! An allocation that handles, views and tasks share.
+
+use super::memory::{MAX_ALIGN, Memory};
+use crate::device::Device;
+use crate::error::{Error, Result, fail};
+use crate::sync::lock;
+use std::any::Any;
+use std::fmt;
+use std::panic::Location;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Elements, or a task's output. Whoever touches the contents has a [hold](super::hold) on it.
+pub(crate) struct Storage {
+    pub(super) contents: Contents,
+    /// `None` for host memory.
+    pub(crate) device: Option<Device>,
+    pub(crate) element_size: usize,
+    pub(crate) capacity: usize,
+    /// Changes only under a hold for writing.
+    pub(super) len: AtomicUsize,
+    pub(super) holders: Mutex<Holders>,
+    poison: Mutex<Option<Poison>>,
+    origin: &'static Location<'static>,
+}
+
+pub(super) enum Contents {
+    Elements(Memory),
+    Output(Box<dyn Any + Send + Sync>),
+}
+
+/// Who is using a storage.
+#[derive(Default)]
+pub(super) struct Holders {
+    pub(super) readers: usize,
+    pub(super) writer: bool,
+    /// Where each live guard was taken, and whether it writes.
+    pub(super) guards: Vec<(&'static Location<'static>, bool)>,
+}
+
+struct Poison {
+    cause: String,
+    /// The elements that have not been overwritten since.
+    range: std::ops::Range<usize>,
+}
+
+impl Storage {
+    #[track_caller]
+    pub(super) fn new<T>(contents: Contents, device: Option<Device>, len: usize) -> Self {
+        const { assert!(align_of::<T>() <= MAX_ALIGN, "an element's alignment can be at most 256") };
+        Self {
+            contents,
+            device,
+            element_size: size_of::<T>(),
+            capacity: len,
+            len: len.into(),
+            holders: Mutex::default(),
+            poison: Mutex::default(),
+            origin: Location::caller(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn memory(&self) -> &Memory {
+        match &self.contents {
+            Contents::Elements(memory) => memory,
+            Contents::Output(_) => unreachable!("an output is not `Data`"),
+        }
+    }
+
+    pub(crate) fn poison(&self, cause: &Error) {
+        let mut poison = lock(&self.poison);
+        let end = poison.as_ref().map_or(0, |old| old.range.end).max(self.len());
+        *poison = Some(Poison { cause: cause.to_string(), range: 0..end });
+    }
+
+    /// Notes that every element has just been overwritten.
+    pub(crate) fn heal(&self) {
+        lock(&self.poison).take_if(|poison| {
+            poison.range.start = poison.range.start.max(self.len());
+            poison.range.is_empty()
+        });
+    }
+
+    pub(crate) fn check_poison(&self) -> Result<()> {
+        match &*lock(&self.poison) {
+            Some(Poison { cause, range }) if range.start < range.end.min(self.len()) => fail!(
+                Poisoned,
+                "{self} is poisoned, because a run that may have written it failed ({cause}); \
+                 overwrite all of it with `fill`, `copy` or `copy_from` before reading it"
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match (&self.contents, &self.device) {
+            (Contents::Output(_), _) => "output of the task",
+            (_, Some(_)) => "buffer",
+            (_, None) => "host buffer",
+        };
+        write!(f, "the {kind} made at {}", self.origin)
+    }
+}

@@ -1,0 +1,158 @@
+//! The one error type.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A result whose error is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any error that a CPU task fails with.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What went wrong, broadly.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// There is no NVIDIA driver, or no such GPU.
+    NoGpu,
+    /// The driver or the GPU is too old, or a call of the driver failed.
+    Driver,
+    /// An allocation is too large.
+    OutOfMemory,
+    /// Lengths or shapes disagree, or a view does not fit its data.
+    Shape,
+    /// A task's data is not where the task runs.
+    WrongDevice,
+    /// A raw kernel's grid or block is out of range.
+    Launch,
+    /// The edges form a cycle, or one names a task of another flow.
+    Graph,
+    /// Two accesses overlap, one of them writes, and nothing orders them.
+    Race,
+    /// The data is in use by something that cannot be waited for.
+    Busy,
+    /// A failed run may have written the data.
+    Poisoned,
+    /// A task's output has not been produced, or has been taken.
+    NoOutput,
+    /// A kernel has no PTX in this program.
+    MissingPtx,
+    /// A kernel or a CPU task panicked.
+    Panic,
+    /// A CPU task returned an error, which is this one's source.
+    Task,
+    /// The operating system refused a file or a thread.
+    Io,
+}
+
+/// A place in a source file.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Location {
+    /// The file, as `file!()` spells it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1.
+    pub column: u32,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// An error, with the task that it concerns. Its `Debug` form is its message, so that it reads
+/// well when `main` returns it.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    task: Option<String>,
+    location: Option<Location>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            task: None,
+            location: None,
+            source: None,
+        }))
+    }
+
+    pub(crate) fn panic(location: Option<Location>, message: Option<&str>) -> Self {
+        let place = location.as_ref().map_or("an unknown place".to_owned(), Location::to_string);
+        let message = message.map(|message| format!(": {message}")).unwrap_or_default();
+        let mut error = Self::new(ErrorKind::Panic, format!("panicked at {place}{message}"));
+        error.0.location = location;
+        error
+    }
+
+    /// What a CPU task returned. One of our own errors keeps its kind.
+    pub(crate) fn from_task(error: BoxError) -> Self {
+        error.downcast::<Self>().map(|ours| *ours).unwrap_or_else(|theirs| {
+            let mut error = Self::new(ErrorKind::Task, theirs.to_string());
+            error.0.source = Some(theirs.into());
+            error
+        })
+    }
+
+    /// Names the task, or the task around the one that is named already.
+    pub(crate) fn in_task(mut self, task: impl fmt::Display) -> Self {
+        let inner = self.0.task.take().map(|inner| format!("/{inner}")).unwrap_or_default();
+        self.0.task = Some(format!("{task}{inner}"));
+        self
+    }
+
+    /// What went wrong, broadly.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The task's name. That of a task in a nested flow is `outer/inner`.
+    pub fn task(&self) -> Option<&str> {
+        self.0.task.as_deref()
+    }
+
+    /// Where a kernel or a task panicked.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.location.as_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(task) = self.task() {
+            write!(f, "task `{task}`: ")?;
+        }
+        f.write_str(&self.0.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// Returns an error of the given kind, with a formatted message.
+macro_rules! fail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+)))
+    };
+}
+
+pub(crate) use fail;

@@ -1,0 +1,208 @@
+//! What the workers of one run share, and how they wake each other.
+//!
+//! # Why a run always ends
+//!
+//! - A worker empties its own queue before it rests. So a wake-up that is missed after a push
+//!   costs parallelism, never progress, and a push needs no fence.
+//! - Two events have no owner: the end of the run, and outside work that needs polling. Both fall
+//!   to the caller. It stores `PARKED` and then looks for them; whoever causes one stores that and
+//!   then looks at the caller's state. All four accesses are `SeqCst`, so one side sees the other.
+
+use super::job::{Item, Pending};
+use super::watcher::Watchers;
+use crate::sync::lock;
+use crossbeam_deque::Stealer;
+use crossbeam_utils::CachePadded;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+/// How long outside work is polled. Being woken instead costs 20 to 100 µs more.
+const POLLING: Duration = Duration::from_millis(4);
+
+pub(super) type Queue = crossbeam_deque::Worker<Item>;
+
+/// The caller's states.
+pub(super) const BUSY: u8 = 0;
+pub(super) const SEARCHING: u8 = 1;
+const PARKED: u8 = 2;
+
+/// A step that waits for work outside the executor.
+pub(super) struct Wait {
+    work: *const (dyn Pending + 'static),
+    then: Item,
+    since: Instant,
+}
+
+// SAFETY: the work is `Sync`.
+unsafe impl Send for Wait {}
+
+impl Wait {
+    /// # Safety
+    ///
+    /// `work` lives until `then` has been done.
+    pub(super) unsafe fn new(work: &dyn Pending, then: Item) -> Self {
+        // SAFETY: only the lifetime bound changes.
+        let work = unsafe {
+            std::mem::transmute::<*const (dyn Pending + '_), *const (dyn Pending + 'static)>(work)
+        };
+        Self { work, then, since: Instant::now() }
+    }
+
+    fn work(&self) -> &dyn Pending {
+        // SAFETY: `then` has not been handed out yet.
+        unsafe { &*self.work }
+    }
+}
+
+static WATCHERS: Watchers<(Arc<Arena>, Wait)> = Watchers::new(|(arena, wait)| {
+    wait.work().wait();
+    arena.add_wait(wait);
+});
+
+pub(super) struct Arena {
+    pub(super) stealers: Vec<Stealer<Item>>,
+    pool: Option<Arc<rayon::ThreadPool>>,
+    /// The queues of the helpers that are away.
+    spare_queues: Mutex<Vec<Queue>>,
+    pub(super) presence: CachePadded<Presence>,
+    caller_thread: Mutex<Option<Thread>>,
+    pub(super) over: CachePadded<AtomicBool>,
+    waits: Mutex<VecDeque<Wait>>,
+    wait_count: AtomicUsize,
+}
+
+/// What a worker reads after each push.
+pub(super) struct Presence {
+    pub(super) caller: AtomicU8,
+    /// Helpers that look for work, or have been summoned to.
+    pub(super) searching: AtomicUsize,
+    away: AtomicUsize,
+}
+
+impl Arena {
+    /// Also returns the caller's queue.
+    pub(super) fn new(threads: usize, pool: Option<Arc<rayon::ThreadPool>>) -> (Arc<Self>, Queue) {
+        let mut queues: Vec<_> = (0..threads).map(|_| Queue::new_lifo()).collect();
+        let stealers = queues.iter().map(Queue::stealer).collect();
+        let own = queues.pop().expect("an executor has a thread");
+        let presence =
+            Presence { caller: BUSY.into(), searching: 0.into(), away: queues.len().into() };
+        let arena = Self {
+            stealers,
+            pool,
+            spare_queues: queues.into(),
+            presence: presence.into(),
+            caller_thread: Mutex::default(),
+            over: CachePadded::default(),
+            waits: Mutex::default(),
+            wait_count: 0.into(),
+        };
+        (arena.into(), own)
+    }
+
+    pub(super) fn has_surplus(&self) -> bool {
+        self.stealers.iter().any(|stealer| !stealer.is_empty())
+    }
+
+    pub(super) fn has_waits(&self) -> bool {
+        self.wait_count.load(SeqCst) > 0
+    }
+
+    /// Whether a worker could be had, and none is looking for work already.
+    #[inline]
+    pub(super) fn wants_worker(&self) -> bool {
+        let Presence { caller, searching, away } = &*self.presence;
+        match caller.load(Relaxed) {
+            BUSY => away.load(Relaxed) > 0 && searching.load(Relaxed) == 0,
+            state => state == PARKED,
+        }
+    }
+
+    /// Wakes the caller, or else starts `help` on the pool with a queue. It counts as searching.
+    #[cold]
+    pub(super) fn summon(self: &Arc<Self>, help: fn(&Arc<Self>, Queue)) {
+        if self.wake_caller()
+            || self.presence.searching.compare_exchange(0, 1, SeqCst, Relaxed).is_err()
+        {
+            return;
+        }
+        let Some(queue) = lock(&self.spare_queues).pop() else {
+            self.presence.searching.fetch_sub(1, SeqCst);
+            return;
+        };
+        self.presence.away.fetch_sub(1, SeqCst);
+        let arena = self.clone();
+        let help = move || help(&arena, queue);
+        match &self.pool {
+            Some(pool) => pool.spawn(help),
+            None => rayon::spawn(help),
+        }
+    }
+
+    /// A helper that was searching goes back to the pool.
+    pub(super) fn dismiss(&self, queue: Queue) {
+        self.presence.away.fetch_add(1, SeqCst);
+        lock(&self.spare_queues).push(queue);
+        self.presence.searching.fetch_sub(1, SeqCst);
+    }
+
+    pub(super) fn end_run(&self) {
+        self.over.store(true, SeqCst);
+        self.wake_caller();
+    }
+
+    fn wake_caller(&self) -> bool {
+        let caller = &self.presence.caller;
+        let woken = caller.load(SeqCst) == PARKED
+            && caller.compare_exchange(PARKED, SEARCHING, SeqCst, SeqCst).is_ok();
+        if woken && let Some(thread) = &*lock(&self.caller_thread) {
+            thread.unpark();
+        }
+        woken
+    }
+
+    /// Puts the caller to sleep, unless `last_look` finds work after all.
+    pub(super) fn park_caller(&self, last_look: impl FnOnce() -> bool) {
+        *lock(&self.caller_thread) = Some(thread::current());
+        self.presence.caller.store(PARKED, SeqCst);
+        if !last_look() && !self.over.load(SeqCst) && !self.has_waits() {
+            while self.presence.caller.load(SeqCst) == PARKED {
+                thread::park();
+            }
+        }
+        self.presence.caller.store(SEARCHING, SeqCst);
+    }
+
+    pub(super) fn add_wait(&self, wait: Wait) {
+        let mut waits = lock(&self.waits);
+        waits.push_back(wait);
+        self.wait_count.store(waits.len(), SeqCst);
+        drop(waits);
+        self.wake_caller();
+    }
+
+    /// Polls one piece of outside work, unless another thread is doing so. What has lasted long
+    /// goes to a thread that is no worker, which puts it back when it is over.
+    pub(super) fn poll(self: &Arc<Self>) -> Option<Item> {
+        if !self.has_waits() {
+            return None;
+        }
+        let mut waits = self.waits.try_lock().ok()?;
+        let wait = waits.pop_front()?;
+        let item = wait.work().is_over().then_some(wait.then);
+        if item.is_none() {
+            match wait.since.elapsed() < POLLING {
+                true => waits.push_back(wait),
+                false => {
+                    waits.extend(WATCHERS.submit((self.clone(), wait)).err().map(|(_, wait)| wait))
+                }
+            }
+        }
+        self.wait_count.store(waits.len(), SeqCst);
+        item
+    }
+}

@@ -1,0 +1,137 @@
+//! GPU kernels in stable Rust, run as CUDA graphs beside CPU tasks.
+//!
+//! Write kernels with [`#[kernel]`](macro@kernel), describe their dependencies with [`flow!`], and
+//! run the result on an [`Executor`]. With no GPU the same program runs on the CPU.
+//!
+//! ```
+//! use taskflow_rt::prelude::*;
+//!
+//! #[kernel]
+//! fn scale(factor: f32, x: &mut f32) {
+//!     *x *= factor;
+//! }
+//!
+//! # fn main() -> taskflow_rt::Result<()> {
+//! let mut x = Device::auto()?.zeros::<f32>(1000)?;
+//! let mut flow = flow! {
+//!     ones = fill(&mut x, 1.0);
+//!     scale = scale(2.0, &mut x);
+//!     ones -> scale;
+//! }?;
+//! Executor::new().run(&mut flow)?;
+//! assert_eq!(x.to_vec()?, [2.0; 1000]);
+//! # Ok(())
+//! # }
+//! ```
+
+// Each group uses only those above it.
+mod dag;
+mod error;
+mod sync;
+
+mod activity;
+mod cuda;
+mod ptx;
+
+mod device;
+mod executor;
+
+mod data;
+
+mod describe;
+
+mod check;
+mod plan;
+
+mod run;
+
+mod task;
+
+mod flow;
+
+pub use data::{Buffer, Data, Host, Output, ReadGuard, Scalar, View, WriteGuard};
+pub use device::{Device, DeviceInfo};
+pub use error::{BoxError, Error, ErrorKind, Location, Result};
+pub use executor::Executor;
+pub use flow::{Flow, FlowBuilder, SubflowHandle, subflow};
+pub use gpu_kernels::kernel::Index;
+pub use gpu_kernels::{DeviceCopy, Zeroable, shared_array, thread, warp};
+pub use task::closure::{
+    Atomic, ClosureHandle, Indices, TransformHandle, Value, Whole, for_each, single, transform,
+};
+pub use task::{
+    Arg, CopyHandle, CpuHandle, Dim, FillHandle, Launch, Task, TaskHandle, TaskId, copy, cpu, fill,
+};
+
+/// Turns a function into a kernel.
+///
+/// The function `name` then makes a [`Task`], whose handle `NameHandle` has a setter for each
+/// parameter. A safe function is called once for each element of its `&T` and `&mut T` parameters:
+///
+/// | Parameter | Meaning | Argument |
+/// |---|---|---|
+/// | `T` | The same for every call | a `T`, or `&scalar` |
+/// | `&T`, `&mut T` | This call's own element | `&data`, `&mut data` |
+/// | `&[T]` | All the elements, to read | `&data` |
+/// | `&[AtomicU32]` and its like | All the elements, to update | `&mut data` |
+/// | [`Index`] | The element's position | none |
+/// | `F` where `F: Fn(..)` | A closure | the closure |
+///
+/// An `unsafe fn` is a raw kernel. It takes values, slices, `*const T` and `*mut T`, finds its
+/// place with [`thread`], and is given a [`Launch`] before its other arguments.
+pub use taskflow_rt_macros::kernel;
+
+/// Builds a [`Flow`] from tasks, `name = task;`, and edges, `a, b -> c -> d;`.
+///
+/// It yields a [`Result`] of a flow that has each task's handle as a field. Among the arguments of
+/// a task, `name.output()` is the [`Output`] of a task above. A cycle, an unknown task, and a race
+/// that shows in the source are compile errors.
+pub use taskflow_rt_macros::flow;
+
+/// Compiles the kernels of a crate that uses no other macro of this one.
+///
+/// Write `taskflow_rt::kernels!();` once in a crate that makes kernel tasks only through closures,
+/// [`fill`], copies of views, or another crate's generic kernels. In a library it also lets
+/// kernels call the library's functions without their being `#[inline]`.
+pub use taskflow_rt_macros::kernels;
+
+/// Implements [`DeviceCopy`](trait@DeviceCopy) for a type whose fields all have it, and
+/// [`Zeroable`] for a struct whose fields all have that.
+pub use taskflow_rt_macros::DeviceCopy;
+
+/// What most programs need.
+pub mod prelude {
+    pub use crate::{
+        Atomic, Buffer, Data, Device, DeviceCopy, Executor, Flow, FlowBuilder, Host, Index,
+        Indices, Launch, Scalar, TaskHandle, Value, View, Whole, copy, cpu, fill, for_each, kernel,
+        shared_array, single, subflow, thread, transform,
+    };
+    pub use taskflow_rt_macros::flow;
+}
+
+/// The kinds of parameter, and the traits that match arguments to them.
+///
+/// Programs need these only to name the type of a closure's handle, or to be generic over
+/// arguments.
+pub mod param {
+    pub use crate::task::Outcome;
+    pub use crate::task::closure::{
+        ClosureArgs, ClosureCall, EachElement, ForEachArg, Giving, Once, SingleArg,
+    };
+    pub use crate::task::cpu_args::{
+        Borrowing, Building, CpuArg, CpuArgs, CpuCall, CpuParam, HostSlice, HostSliceMut, Lent,
+        LentMut, OutputMut, OutputRef, OutputTaken,
+    };
+    pub use gpu_kernels::kernel::param::{
+        Closure, ConstPointer, Exclusive, MutPointer, Only, Position, Read, Slice, Uniform, Write,
+    };
+    pub use gpu_kernels::{HasAtomic, SliceElement};
+}
+
+/// For the macros' output only.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::flow::{Probe, ProbeAnything};
+    pub use crate::task::Handle;
+    pub use gpu_kernels::{kernel, registry};
+}

@@ -1,0 +1,154 @@
+//! The CPU device: a graph of calls, each cut into chunks for the executor's threads.
+
+use super::call::{Call, Setting, Work};
+use crate::activity::{self, Activity};
+use crate::cuda::End;
+use crate::describe::{Arguments, Outline};
+use crate::error::Result;
+use crate::executor::{Job, Schedule, Started};
+use crate::plan::Group;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::time::Instant;
+
+/// A chunk shorter than this is not worth handing to another thread.
+const SHORTEST_CHUNK_NANOS: f32 = 2000.0;
+/// Enough for threads that start late or run slowly to be evened out.
+const CHUNKS_PER_THREAD: usize = 8;
+/// Long chunks are multiples of this many parts, so that threads share few cache lines.
+const CHUNK_MULTIPLE: usize = 64;
+
+pub(super) struct CpuGraph {
+    outline: Arc<Outline>,
+    schedule: Schedule,
+    calls: Vec<Chunked>,
+}
+
+/// One call, as a job whose steps are its chunks.
+struct Chunked {
+    task: u32,
+    call: Call,
+    schedule: Schedule,
+    chunk_len: AtomicUsize,
+    /// The bits of an `f32`: what one part cost in the last run. Nothing else tells a cheap kernel
+    /// from a dear one.
+    nanos_per_part: AtomicU32,
+}
+
+impl CpuGraph {
+    pub(super) fn new(outline: &Arc<Outline>, group: &Group) -> Self {
+        let chunked = |&task| Chunked {
+            task,
+            call: Call::default(),
+            schedule: Schedule::new(None),
+            chunk_len: 0.into(),
+            nanos_per_part: f32::INFINITY.to_bits().into(),
+        };
+        Self {
+            outline: outline.clone(),
+            schedule: Schedule::new(Some(group.dag.clone())),
+            calls: group.tasks.iter().map(chunked).collect(),
+        }
+    }
+
+    pub(super) fn prepare(&mut self, place: usize, arguments: &Arguments) -> Result<()> {
+        let Chunked { task, call, .. } = &mut self.calls[place];
+        call.prepare(
+            arguments,
+            Setting { gpu: None, record: std::ptr::null(), task: *task, follows_kernel: false },
+        )
+    }
+}
+
+impl Job for CpuGraph {
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
+    unsafe fn start(&self, step: u32, threads: usize) -> Result<Started<'_>> {
+        let call = &self.calls[step as usize];
+        match call.cut(threads) {
+            0 => Ok(Started::Done),
+            // SAFETY: this is the call's only chunk.
+            1 => unsafe { call.start(0, threads) }.map_err(self.outline.blame(call.task)),
+            _ => Ok(Started::Child(call)),
+        }
+    }
+
+    unsafe fn finish(&self, step: u32) -> Result<()> {
+        let call = &self.calls[step as usize];
+        call.schedule.take_outcome().map_err(self.outline.blame(call.task))
+    }
+}
+
+impl Chunked {
+    fn parts(&self) -> usize {
+        match self.call.work {
+            Work::Nothing => 0,
+            Work::Copy { bytes, .. } => bytes,
+            Work::Kernel { parts, .. } => parts,
+        }
+    }
+
+    /// Chooses this run's chunks, and returns their number.
+    fn cut(&self, threads: usize) -> usize {
+        let parts = self.parts();
+        let worthwhile =
+            (SHORTEST_CHUNK_NANOS / f32::from_bits(self.nanos_per_part.load(Relaxed))) as usize;
+        let most = if threads == 1 { 1 } else { threads * CHUNKS_PER_THREAD };
+        let mut chunk_len = parts.div_ceil((parts / worthwhile.max(1)).clamp(1, most)).max(1);
+        if chunk_len > 4 * CHUNK_MULTIPLE {
+            chunk_len = chunk_len.next_multiple_of(CHUNK_MULTIPLE);
+        }
+        let chunks = parts.div_ceil(chunk_len);
+        self.chunk_len.store(chunk_len, Relaxed);
+        self.schedule.set_steps(chunks as u32);
+        chunks
+    }
+
+    /// # Safety
+    ///
+    /// The run holds the call's data, and no other thread has any of these parts.
+    unsafe fn run(&self, parts: Range<usize>) {
+        // SAFETY: the caller's promise. The call was prepared for the CPU, at the present lengths,
+        // and the two ends of a copy were checked not to overlap.
+        unsafe {
+            match self.call.work {
+                Work::Kernel { info, grid, .. } => {
+                    info.run_on_cpu(self.call.args.as_ptr(), grid, parts)
+                }
+                Work::Copy { from: End::Host(from), to: End::Host(to), .. } => {
+                    from.add(parts.start).copy_to_nonoverlapping(to.add(parts.start), parts.len());
+                }
+                _ => unreachable!("the CPU device's memory is on the host"),
+            }
+        }
+    }
+}
+
+impl Job for Chunked {
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
+    unsafe fn start(&self, chunk: u32, _: usize) -> Result<Started<'_>> {
+        let chunk_len = self.chunk_len.load(Relaxed);
+        let first = chunk as usize * chunk_len;
+        let len = chunk_len.min(self.parts() - first);
+        let timer = (chunk == 0).then(Instant::now);
+        activity::during(Activity::Kernel, || {
+            activity::catch(|| {
+                // SAFETY: each chunk is started once, during the run, and chunks are disjoint.
+                unsafe { self.run(first..first + len) };
+                Ok(())
+            })
+        })?;
+        if let Some(timer) = timer {
+            self.nanos_per_part
+                .store((timer.elapsed().as_nanos() as f32 / len as f32).to_bits(), Relaxed);
+        }
+        Ok(Started::Done)
+    }
+}
