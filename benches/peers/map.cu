@@ -1,6 +1,7 @@
 // In-place maps with cub::DeviceTransform, replayed as a graph.
 // Usage: map saxpy|saxpy-unaligned|dscal|bytes N
 #include <cub/device/device_transform.cuh>
+#include <cuda/functional>
 
 #include "peer.cuh"
 

@@ -109,11 +109,11 @@ pub(super) unsafe fn on_cpu<K: Kernel>(args: &Args<K::Params>, mut range: Range<
     unsafe {
         let params = args.params.resolve();
         if matches!(header.walk, Walk::Vector | Walk::Dense) {
-            // This is the loop that LLVM vectorises.
-            for linear in range {
-                K::call(params.item(Place { index: header.index(linear), at: At::Offset(linear) }));
+            #[cfg(target_arch = "x86_64")]
+            if std::is_x86_feature_detected!("avx2") {
+                return dense_with_avx2::<K>(&header, params, range);
             }
-            return;
+            return dense::<K>(&header, params, range);
         }
         while let Some(first) = range.next() {
             let mut place = scattered(&header, first);
@@ -130,4 +130,30 @@ pub(super) unsafe fn on_cpu<K: Kernel>(args: &Args<K::Params>, mut range: Range<
             }
         }
     }
+}
+
+/// The loop that LLVM vectorises.
+///
+/// # Safety
+///
+/// That of [`on_cpu`]; `params` is resolved, and its elements are contiguous.
+#[inline(always)]
+unsafe fn dense<K: Kernel>(header: &Header, params: K::Params, range: Range<usize>) {
+    for linear in range {
+        let place = Place { index: header.index(linear), at: At::Offset(linear) };
+        // SAFETY: the caller's promise.
+        unsafe { K::call(params.item(place)) };
+    }
+}
+
+/// The default x86-64 target has vectors of half this width. Results are the same with either.
+///
+/// # Safety
+///
+/// That of [`dense`], and the processor has AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn dense_with_avx2<K: Kernel>(header: &Header, params: K::Params, range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { dense::<K>(header, params, range) }
 }

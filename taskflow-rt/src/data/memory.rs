@@ -11,14 +11,17 @@ use std::ptr;
 /// That of GPU allocations.
 pub(super) const MAX_ALIGN: usize = 256;
 
+/// Heap memory of our own starts at a multiple of this, so that no vector straddles two lines.
+const CACHE_LINE: usize = 64;
+
 pub(super) enum Memory {
     Heap(Heap),
     Gpu(Allocation),
 }
 
 pub(super) struct Heap {
+    allocation: (*mut u8, Layout),
     start: *mut u8,
-    layout: Layout,
     /// The bytes in use. A `Vec`'s spare capacity is not worth pinning.
     used: usize,
     /// Made the first time that a GPU needs the memory.
@@ -33,9 +36,10 @@ unsafe impl Sync for Heap {}
 impl Drop for Heap {
     fn drop(&mut self) {
         drop(self.pinned.take());
-        if self.layout.size() > 0 {
+        let (address, layout) = self.allocation;
+        if layout.size() > 0 {
             // SAFETY: the global allocator gave this address for this layout.
-            unsafe { alloc::dealloc(self.start, self.layout) }
+            unsafe { alloc::dealloc(address, layout) }
         }
     }
 }
@@ -64,15 +68,15 @@ impl Memory {
             unsafe { gpu.zero(allocation.address, layout.size()) }?;
             return Ok(Self::Gpu(allocation));
         }
-        let start = match layout.size() {
-            0 => ptr::dangling_mut::<T>().cast(),
-            // SAFETY: the size is not zero.
-            _ => unsafe { alloc::alloc_zeroed(layout) },
-        };
-        if start.is_null() {
+        // Asking the allocator for the alignment would make it clear every page itself.
+        let padded = Layout::from_size_align(layout.size() + CACHE_LINE, layout.align()).map_err(|_| too_large())?;
+        // SAFETY: the size is not zero.
+        let address = unsafe { alloc::alloc_zeroed(padded) };
+        if address.is_null() {
             return Err(too_large());
         }
-        Ok(Self::Heap(Heap { start, layout, used: layout.size(), pinned: OnceCell::new() }))
+        let start = address.map_addr(|address| address.next_multiple_of(CACHE_LINE));
+        Ok(Self::Heap(Heap { allocation: (address, padded), start, used: layout.size(), pinned: OnceCell::new() }))
     }
 
     /// Takes over a vector's allocation. Its elements are never dropped.
@@ -81,12 +85,8 @@ impl Memory {
         let layout =
             Layout::array::<T>(vector.capacity()).expect("the layout of a live allocation");
         let used = size_of_val(vector.as_slice());
-        Self::Heap(Heap {
-            start: vector.as_mut_ptr().cast(),
-            layout,
-            used,
-            pinned: OnceCell::new(),
-        })
+        let start = vector.as_mut_ptr().cast();
+        Self::Heap(Heap { allocation: (start, layout), start, used, pinned: OnceCell::new() })
     }
 
     pub(super) fn on_host(&self) -> Option<*mut u8> {
