@@ -71,6 +71,10 @@ fn views_at_any_offset_touch_only_their_own_elements() -> Result<()> {
         (0..len).for_each(|i| expected[from_y + i] += 2.0 * x[from_x + i]);
         assert!(dy.to_vec()? == expected, "offsets {from_x} and {from_y}");
     }
+
+    let thirds = device().filled(3 * x.len(), 1.0)?;
+    run_task(saxpy(2.0, &dx, &mut thirds.step_by(3)?))?;
+    assert!(thirds.to_vec()?.into_iter().eq(x.iter().flat_map(|x| [1.0 + 2.0 * x, 1.0, 1.0])));
     Ok(())
 }
 

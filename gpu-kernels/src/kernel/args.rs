@@ -39,8 +39,10 @@ pub struct Header {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[repr(u8)]
 pub enum Walk {
-    /// Contiguous, and to be accessed 16 aligned bytes at a time.
+    /// Contiguous and aligned: a GPU takes them in tiles, 16 bytes at a time.
     Vector,
+    /// Evenly spaced: a GPU takes them in tiles, several to a thread.
+    Spread,
     /// Contiguous.
     Dense,
     /// Evenly spaced: only the last stride counts.

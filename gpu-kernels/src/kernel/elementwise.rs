@@ -12,13 +12,18 @@ pub const VECTOR_BYTES: usize = 16;
 /// Staging more than this many bytes would spill a thread's registers. An unmeasured bound.
 const MOST_STAGED_BYTES: usize = 256;
 
-/// The elements that a thread handles in a [`Walk::Vector`]; `None` if the kernel has no such walk.
-pub(super) const fn lanes<P: Param>() -> Option<usize> {
-    let bytes = P::LANES * P::ELEMENT_BYTES;
-    if bytes > 0 && bytes <= MOST_STAGED_BYTES { Some(P::LANES) } else { None }
+/// The elements that a thread takes in a tile that it cannot access by vectors. One at a time
+/// keeps too few loads in flight: saxpy on an H200 then reaches two thirds of the bandwidth.
+const SPREAD_LANES: usize = 4;
+
+/// The elements that a thread takes in a tile; `None` if the kernel has no tiles for this walk.
+pub(super) const fn lanes<P: Param>(by_vectors: bool) -> Option<usize> {
+    let lanes = if by_vectors { P::LANES } else { SPREAD_LANES };
+    let bytes = lanes * P::ELEMENT_BYTES;
+    if bytes > 0 && bytes <= MOST_STAGED_BYTES { Some(lanes) } else { None }
 }
 
-/// The blocks of a launch over `len` elements. `lanes` is `None` unless the walk is by vectors.
+/// The blocks of a launch over `len` elements. `lanes` is `None` unless the launch is tiled.
 pub fn blocks(len: usize, lanes: Option<usize>) -> usize {
     match lanes.map(|lanes| lanes * THREADS) {
         Some(tile) => len / tile + (len % tile).div_ceil(THREADS),
@@ -26,8 +31,8 @@ pub fn blocks(len: usize, lanes: Option<usize>) -> usize {
     }
 }
 
-/// One GPU thread. The first blocks each take a whole tile by vectors. The others take what is
-/// left, an element to a thread.
+/// One GPU thread. In a tiled launch the first blocks each take a whole tile. The others take what
+/// is left, an element to a thread.
 ///
 /// The arithmetic cannot overflow; it wraps so that debug builds do not check it.
 ///
@@ -40,25 +45,35 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>) {
     // SAFETY: the caller's promise. Threads get disjoint elements below `len`.
     unsafe {
         let (params, len) = (args.params.resolve(), header.len.get());
-        let thread = intrinsics::place_in_tile() as usize;
-        let block = intrinsics::tile() as usize;
+        let (block, thread) = (intrinsics::tile() as usize, intrinsics::place_in_tile() as usize);
         let mut linear = block.wrapping_mul(THREADS).wrapping_add(thread);
-
-        if let Some(lanes) = const { lanes::<K::Params>() }
-            && matches!(header.walk, Walk::Vector)
-        {
+        // Whether this block has a tile. If not, `linear` moves past those that do.
+        let mut in_tile = |lanes: usize| {
             let tiles = len / lanes.wrapping_mul(THREADS);
-            if block < tiles {
-                let first = header.index(linear.wrapping_mul(lanes));
+            let before = tiles.min(block).wrapping_mul(lanes.wrapping_sub(1).wrapping_mul(THREADS));
+            linear = linear.wrapping_add(before);
+            (block < tiles).then_some(linear.wrapping_sub(thread))
+        };
+
+        if let (Some(lanes), Walk::Vector) = (const { lanes::<K::Params>(true) }, header.walk) {
+            if let Some(start) = in_tile(lanes) {
+                let first = header.index(start.wrapping_add(thread.wrapping_mul(lanes)));
                 return match const { K::Params::LANES } {
-                    1 => by_vectors::<K, 1>(params, first),
-                    2 => by_vectors::<K, 2>(params, first),
-                    4 => by_vectors::<K, 4>(params, first),
-                    8 => by_vectors::<K, 8>(params, first),
-                    _ => by_vectors::<K, 16>(params, first),
+                    1 => tile::<K, 1, 1>(params, first),
+                    2 => tile::<K, 2, 1>(params, first),
+                    4 => tile::<K, 4, 1>(params, first),
+                    8 => tile::<K, 8, 1>(params, first),
+                    _ => tile::<K, 16, 1>(params, first),
                 };
             }
-            linear = linear.wrapping_add(tiles.wrapping_mul(lanes.wrapping_sub(1) * THREADS));
+        } else if let (Some(lanes), Walk::Spread) =
+            (const { lanes::<K::Params>(false) }, header.walk)
+            && let Some(start) = in_tile(lanes)
+        {
+            return tile::<K, SPREAD_LANES, THREADS>(
+                params,
+                header.index(start.wrapping_add(thread)),
+            );
         }
         if linear < len {
             K::call(params.item(scattered(header, linear)));
@@ -66,21 +81,25 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>) {
     }
 }
 
+/// A thread's part of a tile: `N` elements, `STEP` apart.
+///
 /// # Safety
 ///
 /// That of [`Param::staged`].
 #[inline(always)]
-unsafe fn by_vectors<K: Kernel, const N: usize>(params: K::Params, first: Index) {
+unsafe fn tile<K: Kernel, const N: usize, const STEP: usize>(params: K::Params, first: Index) {
     // SAFETY: the caller's promise; each lane of the copy is used once.
     unsafe {
-        params.staged::<N>(
+        params.staged::<N, STEP>(
             first.linear,
             #[inline(always)]
             |copy| {
                 let mut lane = 0;
                 while lane < N {
-                    let index = Index { linear: first.linear.wrapping_add(lane), ..first };
-                    K::call(copy.item(Place { index, at: At::Offset(lane) }));
+                    let linear = first.linear.wrapping_add(lane.wrapping_mul(STEP));
+                    K::call(
+                        copy.item(Place { index: Index { linear, ..first }, at: At::Offset(lane) }),
+                    );
                     lane = lane.wrapping_add(1);
                 }
             },
@@ -93,7 +112,7 @@ fn scattered(header: &Header, linear: usize) -> Place {
     let index = header.index(linear);
     let coordinates = match header.walk {
         Walk::Strided => [index.plane(), index.row(), index.col()],
-        Walk::Vector | Walk::Dense | Walk::Flat => [0, 0, linear],
+        Walk::Vector | Walk::Spread | Walk::Dense | Walk::Flat => [0, 0, linear],
     };
     Place { index, at: At::Coordinates(coordinates) }
 }
@@ -108,7 +127,7 @@ pub(super) unsafe fn on_cpu<K: Kernel>(args: &Args<K::Params>, mut range: Range<
     // SAFETY: the caller's promise.
     unsafe {
         let params = args.params.resolve();
-        if matches!(header.walk, Walk::Vector | Walk::Dense) {
+        if header.walk == Walk::Dense {
             #[cfg(target_arch = "x86_64")]
             if std::is_x86_feature_detected!("avx2") {
                 return dense_with_avx2::<K>(&header, params, range);

@@ -38,8 +38,10 @@ pub struct KernelInfo {
     pub name: &'static str,
     /// [`Kernel::PARAMETERS`].
     pub parameters: &'static [&'static str],
-    /// The elements that a thread handles in a walk by vectors; `None` if it has no such walk.
-    pub lanes: Option<usize>,
+    /// The elements that a thread takes in a [`Walk::Vector`](super::Walk), if it has that walk.
+    pub vector_lanes: Option<usize>,
+    /// The same for a [`Walk::Spread`](super::Walk).
+    pub spread_lanes: Option<usize>,
     slots: fn() -> Vec<Slot>,
     on_cpu: unsafe fn(*const u8, Grid, Range<usize>),
 }
@@ -69,7 +71,8 @@ impl KernelInfo {
             manifest,
             name: K::NAME,
             parameters: K::PARAMETERS,
-            lanes: elementwise::lanes::<K::Params>(),
+            vector_lanes: elementwise::lanes::<K::Params>(true),
+            spread_lanes: elementwise::lanes::<K::Params>(false),
             slots: slots::<K::Params>,
             on_cpu: on_cpu::<K>,
         }

@@ -97,10 +97,14 @@ pub unsafe trait Param: Copy + 'static {
     ///
     /// # Safety
     ///
-    /// The elements from `first` on exist, are contiguous, start at a multiple of 16 bytes, and
-    /// are this thread's own.
+    /// The elements, `STEP` apart from `first` on, exist and are this thread's own. If `STEP` is
+    /// one, they are contiguous and start at a multiple of 16 bytes.
     #[inline(always)]
-    unsafe fn staged<const N: usize>(self, _first: usize, body: impl FnOnce(Self)) {
+    unsafe fn staged<const N: usize, const STEP: usize>(
+        self,
+        _first: usize,
+        body: impl FnOnce(Self),
+    ) {
         body(self);
     }
 
@@ -145,14 +149,18 @@ unsafe impl<H: Param, T: Param> Param for (H, T) {
     }
 
     #[inline(always)]
-    unsafe fn staged<const N: usize>(self, first: usize, body: impl FnOnce(Self)) {
+    unsafe fn staged<const N: usize, const STEP: usize>(
+        self,
+        first: usize,
+        body: impl FnOnce(Self),
+    ) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.0.staged::<N>(
+            self.0.staged::<N, STEP>(
                 first,
                 #[inline(always)]
                 |head| {
-                    self.1.staged::<N>(
+                    self.1.staged::<N, STEP>(
                         first,
                         #[inline(always)]
                         |tail| body((head, tail)),
@@ -266,6 +274,37 @@ pub struct Strided {
 impl Strided {
     /// # Safety
     ///
+    /// That of [`Param::staged`].
+    #[inline(always)]
+    unsafe fn staged<T: Copy, const N: usize, const STEP: usize, const STORES: bool>(
+        self,
+        first: usize,
+        body: impl FnOnce(Self),
+    ) {
+        let (start, stride) = (self.address.cast::<T>(), self.strides[2]);
+        // SAFETY: the caller's promise. For contiguous elements `N` is a multiple of `LANES`, so
+        // `Vectors` has no padding that would reach past them.
+        unsafe {
+            let whole = || start.add(first).cast::<Vectors<T, N>>();
+            let spread = |lane: usize| {
+                start.add(first.wrapping_add(lane.wrapping_mul(STEP)).wrapping_mul(stride))
+            };
+            let mut copy = if STEP == 1 {
+                *whole()
+            } else {
+                Vectors(std::array::from_fn(|lane| *spread(lane)))
+            };
+            body(Self { address: (&raw mut copy).cast(), ..self });
+            if STORES && STEP == 1 {
+                *whole() = copy;
+            } else if STORES {
+                (0..N).for_each(|lane| *spread(lane) = copy.0[lane]);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
     /// `place` is in bounds.
     #[inline(always)]
     unsafe fn element<T>(&self, place: Place) -> *mut T {
@@ -309,16 +348,10 @@ macro_rules! element_params {
             const LANES: usize = lanes(size_of::<T>());
 
             #[inline(always)]
-            unsafe fn staged<const N: usize>(self, first: usize, body: impl FnOnce(Self)) {
-                // SAFETY: the caller's promise. `N` is a multiple of `LANES`, so `Vectors` has
-                // no padding that would reach past the elements.
+            unsafe fn staged<const N: usize, const STEP: usize>(self, first: usize, body: impl FnOnce(Self)) {
+                // SAFETY: the caller's promise.
                 unsafe {
-                    let home = self.0.address.cast::<T>().add(first).cast::<Vectors<T, N>>();
-                    let mut copy = *home;
-                    body(Self(Strided { address: (&raw mut copy).cast(), ..self.0 }, PhantomData));
-                    if $stores {
-                        *home = copy;
-                    }
+                    self.0.staged::<T, N, STEP, $stores>(first, #[inline(always)] |copy| body(Self(copy, PhantomData)));
                 }
             }
 

@@ -69,14 +69,20 @@ impl Memory {
             return Ok(Self::Gpu(allocation));
         }
         // Asking the allocator for the alignment would make it clear every page itself.
-        let padded = Layout::from_size_align(layout.size() + CACHE_LINE, layout.align()).map_err(|_| too_large())?;
+        let padded = Layout::from_size_align(layout.size() + CACHE_LINE, layout.align())
+            .map_err(|_| too_large())?;
         // SAFETY: the size is not zero.
         let address = unsafe { alloc::alloc_zeroed(padded) };
         if address.is_null() {
             return Err(too_large());
         }
         let start = address.map_addr(|address| address.next_multiple_of(CACHE_LINE));
-        Ok(Self::Heap(Heap { allocation: (address, padded), start, used: layout.size(), pinned: OnceCell::new() }))
+        Ok(Self::Heap(Heap {
+            allocation: (address, padded),
+            start,
+            used: layout.size(),
+            pinned: OnceCell::new(),
+        }))
     }
 
     /// Takes over a vector's allocation. Its elements are never dropped.

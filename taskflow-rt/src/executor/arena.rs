@@ -64,7 +64,8 @@ static WATCHERS: Watchers<(Arc<Arena>, Wait)> = Watchers::new(|(arena, wait)| {
 });
 
 pub(super) struct Arena {
-    pub(super) stealers: Vec<Stealer<Item>>,
+    /// The caller's comes last.
+    stealers: Vec<Stealer<Item>>,
     pool: Option<Arc<rayon::ThreadPool>>,
     /// The queues of the helpers that are away.
     spare_queues: Mutex<Vec<Queue>>,
@@ -104,8 +105,19 @@ impl Arena {
         (arena.into(), own)
     }
 
+    pub(super) fn threads(&self) -> usize {
+        self.stealers.len()
+    }
+
+    /// The queues that may hold work. Looking into one costs a fence, and a flow that is a single
+    /// GPU graph never has a helper.
+    pub(super) fn queues(&self) -> &[Stealer<Item>] {
+        let helpers = self.threads() - 1;
+        &self.stealers[if self.presence.away.load(Relaxed) == helpers { helpers } else { 0 }..]
+    }
+
     pub(super) fn has_surplus(&self) -> bool {
-        self.stealers.iter().any(|stealer| !stealer.is_empty())
+        self.queues().iter().any(|queue| !queue.is_empty())
     }
 
     pub(super) fn has_waits(&self) -> bool {

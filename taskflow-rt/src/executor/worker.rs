@@ -135,12 +135,12 @@ impl<'a> Worker<'a> {
         self.schedule = schedule;
 
         let item = |action| Item { job: job_ref, action };
-        let threads = self.arena.stealers.len();
-        // SAFETY: a step becomes ready once, when its last predecessor ends.
+        let threads = self.arena.threads();
         let start = |step| {
             if schedule.has_failed() {
                 Ok(Started::Done)
             } else {
+                // SAFETY: a step becomes ready once, when its last predecessor ends.
                 unsafe { job.start(step, threads) }
             }
         };
@@ -215,7 +215,7 @@ impl<'a> Worker<'a> {
     /// One round over the queues, from a random one.
     fn steal(&mut self) -> Option<Item> {
         self.random = self.random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        let all = &self.arena.stealers;
+        let all = self.arena.queues();
         let (before, from) =
             all.split_at(((u64::from(self.random) * all.len() as u64) >> 32) as usize);
         from.iter()

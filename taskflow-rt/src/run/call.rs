@@ -11,7 +11,7 @@ use gpu_kernels::kernel::{
 };
 
 /// Below this many elements a GPU is not full, and more threads are worth more than wider ones.
-const FEWEST_FOR_VECTORS: usize = 1 << 16;
+const FEWEST_FOR_TILES: usize = 1 << 16;
 
 /// Where a call will run.
 #[derive(Clone, Copy)]
@@ -108,12 +108,13 @@ impl Call {
             }
         }
 
-        let lanes = kernel.info.lanes.filter(|_| dense && aligned && len >= FEWEST_FOR_VECTORS);
-        let walk = match (lanes, dense, flat) {
-            (Some(_), ..) => Walk::Vector,
-            (None, true, _) => Walk::Dense,
-            (None, false, true) => Walk::Flat,
-            (None, false, false) => Walk::Strided,
+        let tiled = setting.gpu.is_some() && flat && len >= FEWEST_FOR_TILES;
+        let (walk, lanes) = match (kernel.info.vector_lanes, kernel.info.spread_lanes) {
+            (lanes @ Some(_), _) if tiled && dense && aligned => (Walk::Vector, lanes),
+            (_, lanes @ Some(_)) if tiled => (Walk::Spread, lanes),
+            _ if dense => (Walk::Dense, None),
+            _ if flat => (Walk::Flat, None),
+            _ => (Walk::Strided, None),
         };
         let Setting { record, task, follows_kernel, .. } = setting;
         let [_, rows, cols] = shape.shape;

@@ -128,10 +128,8 @@ impl GpuGraph {
     pub(super) unsafe fn finish(&self) -> Result<()> {
         let outcome = lock(&self.outcome).take().expect("`is_over` stored it");
         // SAFETY: the caller's promise.
-        match outcome
-            .and_then(|()| unsafe { self.stream.take_panic() })
-            .map_err(|error| self.suspect_all(error))?
-        {
+        let panic = outcome.and_then(|()| unsafe { self.stream.take_panic() });
+        match panic.map_err(|error| self.suspect_all(error))? {
             Some((task, location)) => {
                 Err(self.outline.blame(task as u32)(Error::panic(location, None)))
             }

@@ -109,6 +109,10 @@ pub trait ClosureArgs<Form> {
 }
 
 /// Arguments for which `F` is a closure of the form `Form`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be given to this closure kernel",
+    note = "the function's documentation lists the arguments that it takes"
+)]
 pub trait ClosureCall<Form, F>: ClosureArgs<Form> {
     #[doc(hidden)]
     fn kernel() -> &'static KernelInfo;

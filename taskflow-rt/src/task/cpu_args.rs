@@ -154,6 +154,10 @@ pub trait CpuArgs<Form> {
 
 /// Arguments that `F` can be called with, giving an `R`. The bound is on the arguments so that
 /// rustc infers the closure's parameter types.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be given to this CPU task",
+    note = "`cpu` takes `&host`, `&mut host` and outputs; copy device data to a `Host` first"
+)]
 pub trait CpuCall<Form, F, R>: CpuArgs<Form> {
     /// A function that borrows the bindings and calls the closure. It needs bindings that came
     /// from arguments of these kinds, and to which the running task has access.

@@ -133,12 +133,17 @@ impl Explainer<'_> {
         if let Some(place) = places.find(|place| place.line > 0 && is_users(&place.file)) {
             let _ = write!(message, "\n  at {}:{}", place.file.display(), place.line);
         }
-        for name in path.iter().map(|link| link.from.name()) {
-            if names::crate_of(&name).is_some()
-                && !names::readable(&name).contains("gpu_kernels::kernel::")
-            {
-                let _ = write!(message, "\n  through {}", names::readable(&name));
-            }
+        let is_shown = |name: &String| {
+            names::crate_of(name).is_some()
+                && !names::readable(name).contains("gpu_kernels::kernel::")
+        };
+        let mut chain: Vec<_> = path.iter().map(|link| link.from.name()).filter(is_shown).collect();
+        // Where it goes on inside the standard library is of no use to anyone.
+        chain.truncate(
+            chain.iter().rposition(|name| !names::is_standard(name)).map_or(0, |last| last + 1),
+        );
+        for name in chain {
+            let _ = write!(message, "\n  through {}", names::readable(&name));
         }
         message
     }

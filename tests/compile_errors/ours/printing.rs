@@ -1,0 +1,13 @@
+use taskflow_rt::prelude::*;
+
+#[kernel]
+fn offender(x: &mut u32) {
+    *x = helper(*x);
+}
+
+fn helper(x: u32) -> u32 {
+    println!("{x}");
+    x
+}
+
+fn main() {}

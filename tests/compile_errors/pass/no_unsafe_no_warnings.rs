@@ -1,0 +1,22 @@
+//! What the macros generate passes the strictest lints.
+#![forbid(unsafe_code)]
+#![deny(warnings, missing_docs, unused)]
+
+use taskflow_rt::prelude::*;
+
+/// A point.
+#[derive(Clone, Copy, DeviceCopy)]
+pub struct Point<T>(pub T, pub Option<char>);
+
+/// Moves a point.
+#[kernel]
+pub fn shift(by: f32, point: &mut Point<f32>) {
+    point.0 += by;
+}
+
+fn main() -> taskflow_rt::Result<()> {
+    let mut points = Device::cpu().filled(1, Point(1.0, None))?;
+    Executor::new().run(&mut flow! { shift = shift(2.0, &mut points); }?)?;
+    assert_eq!(points.to_vec()?[0].0, 3.0);
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! Every way of building a crate that has kernels.
+
+use crate::project::{MAIN, Project, program};
+
+fn occurrences(haystack: &[u8], needle: &str) -> usize {
+    haystack.windows(needle.len()).filter(|window| *window == needle.as_bytes()).count()
+}
+
+#[test]
+fn the_readmes_program_needs_one_dependency_line() {
+    let readme = include_str!("../../README.md");
+    let source = readme.split("```rust\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(
+        include_str!("../../examples/saxpy.rs").ends_with(source),
+        "the example is the same program"
+    );
+
+    let project = Project::new("first", "");
+    let said = project.write("src/main.rs", source).cargo("run").expect(true, &[]);
+    assert!(!said.text.contains("warning"), "{}", said.text);
+    assert!(project.ptx().contains(".target sm_75") && project.ptx().contains(".target sm_90"));
+
+    // Its two macros embed one copy for each target between them.
+    let executable = std::fs::read(project.debug_executable()).unwrap();
+    assert_eq!(occurrences(&executable, ".entry saxpy_"), 2);
+}
+
+#[test]
+fn editing_what_a_kernel_reaches_changes_its_ptx() {
+    let project = Project::new("edited", "");
+    project.write("src/main.rs", &format!("mod step;\n{}", program("x0 ^ step::step()")));
+    project.write(
+        "src/step.rs",
+        "pub fn step() -> u32 {\r\n    // With CRLF.\r\n    1234560\r\n}\r\n",
+    );
+    project.cargo("run").expect(true, &["Ok([1234561, 1234562])"]);
+    assert!(project.ptx().contains("1234560"));
+    project
+        .edit("src/step.rs", "1234560", "7654320")
+        .cargo("run")
+        .expect(true, &["Ok([7654321, 7654322])"]);
+    assert!(project.ptx().contains("7654320") && !project.ptx().contains("1234560"));
+}
+
+#[test]
+fn only_a_build_runs_the_step() {
+    let project = Project::new("checked", "");
+    project.write(
+        "src/main.rs",
+        &program("Vec::from_iter(0..x0).leak().len() as u32 + std::process::id()"),
+    );
+    for command in ["check", "clippy -- -D warnings", "doc --no-deps"] {
+        project.cargo(command).expect(true, &[]);
+    }
+    project.cargo("build").expect(false, &["kernel `bump`"]);
+}
+
+#[test]
+fn kernels_work_in_unit_tests_and_merged_doctests() {
+    let doctest = program("x0 + 1")
+        .replace("println!(\"{:?}\", run())", "assert_eq!(run().unwrap(), [2, 3])");
+    let project = Project::new("documented", "");
+    project.write("src/doctest.md", &format!("```\n{doctest}```\n"));
+    let unit = doctest.replace("fn main", "#[test]\nfn unit");
+    project.write(
+        "src/lib.rs",
+        &format!("#![doc = include_str!(\"doctest.md\")]\n#[cfg(test)]\nmod tests {{\n{unit}}}"),
+    );
+    assert_eq!(project.cargo("test").expect(true, &[]).text.matches("1 passed").count(), 2);
+
+    project
+        .edit("Cargo.toml", "2024", "2021")
+        .cargo("test --doc")
+        .expect(false, &["edition 2024", "`no_run`"]);
+}
+
+#[test]
+fn a_wrapper_may_respell_the_command() {
+    let mut project = Project::new("wrapped", "");
+    project.write("src/main.rs", &program("x0 + u32::from(cfg!(debug_assertions)) + 424200"));
+    project.wrap_rustc(
+        r#"rustc=$1; shift
+        [[ $* == *--emit=* ]] || exec "$rustc" "$@"
+        { printf '%s\n' "$@" | sed 's/^--emit=/--emit\n/'; echo -O; } > "$(dirname "$0")/arguments"
+        exec "$rustc" "@$(dirname "$0")/arguments""#,
+    );
+    project.cargo("run").expect(true, &["Ok([424201, 424202])"]);
+    assert!(project.ptx().contains("424200"), "`-O` turns the assertions off on the device too");
+}
+
+#[test]
+fn a_crate_with_no_macro_is_told_to_add_one() {
+    let project = Project::new("macroless", "");
+    let source = MAIN.replace("bump(&mut x)", "taskflow_rt::for_each(&mut x, |x| *x += 1)");
+    project
+        .write("src/main.rs", &source)
+        .cargo("run")
+        .expect(true, &["Err(task `bump`", "`taskflow_rt::kernels!();`"]);
+    project
+        .write("src/main.rs", &format!("taskflow_rt::kernels!();{source}"))
+        .cargo("run")
+        .expect(true, &["Ok([2, 3])"]);
+}
+
+const IN_CHILD: &str = "option_env!(\"TASKFLOW_PTX_CHILD\").is_some()";
+
+#[test]
+fn a_failed_second_compilation_is_the_reason_at_run_time() {
+    let project = Project::new("two_faced", "");
+    project.write(
+        "src/main.rs",
+        &format!("const _: () = assert!(!{IN_CHILD}, \"only once\");\n{}", program("x0")),
+    );
+    project.cargo("run").expect(true, &["Err(task `bump`: kernel `bump` has no PTX", "only once"]);
+}
+
+#[test]
+fn ptx_for_another_layout_is_refused() {
+    let project = Project::new("shifty", "");
+    let pad = format!(
+        "#[derive(Clone, Copy, taskflow_rt::DeviceCopy)] struct Pad([u8; if {IN_CHILD} {{ 64 }} else {{ 8 }}]);"
+    );
+    let task = "taskflow_rt::for_each((taskflow_rt::Value(Pad([0; 8].repeat(8)[..size_of::<Pad>()].try_into().unwrap())), &mut x), |pad, x| *x = pad.0[7].into())";
+    project.write("src/main.rs", &(pad + &MAIN.replace("bump(&mut x)", task)));
+    project.cargo("run").expect(true, &["Err(task `bump`", "compiled twice"]);
+}
+
+#[test]
+fn llvms_death_is_one_error() {
+    let project = Project::new("fatal", "");
+    let ring = "struct Ring(u32, &'static Ring); static A: Ring = Ring(1, &B); static B: Ring = Ring(2, &A);";
+    project.write(
+        "src/main.rs",
+        &format!("{ring}\n{}", program("(0..x0).fold(&A, |ring, _| ring.1).0")),
+    );
+    project.cargo("build").expect(
+        false,
+        &["LLVM failed to compile this crate's kernels", "src/main.rs:2", "1 previous error"],
+    );
+}
+
+#[test]
+fn recursion_builds_with_a_warning() {
+    let project = Project::new("recursive", "");
+    let function =
+        "fn paths(n: u32) -> u32 { if n < 2 { 1 } else { paths(n - 1) + paths(n - 2) } }";
+    project.write("src/main.rs", &format!("{function}\n{}", program("paths(x0 + 3)")));
+    project.cargo("run").expect(
+        true,
+        &["warning: kernel `bump` reaches the recursive function `recursive::paths`", "Ok([5, 8])"],
+    );
+}

@@ -1,0 +1,139 @@
+//! Kernels that reach into other crates.
+
+use crate::project::{MAIN, Project, program};
+
+const HELPER: &str = "
+    pub static TABLE: [u32; 3] = [0, 1111110, 2222220];
+    pub fn helper(x: u32) -> u32 { hidden(x) + 3000000 }
+    #[inline(never)] fn hidden(x: u32) -> u32 { x.swap_bytes() % 7 }
+    pub fn give_up(_: &u32) -> ! { panic!() }
+";
+const USES_HELPER: &str = "if x0 > 2 { dep::give_up(&x0) } else { dep::helper(0) + dep::TABLE[x0 as usize] + dep::helper(x0) % 2 }";
+
+/// A project with a dependency `dep`, which has none of our macros unless `source` does.
+fn with_dependency(name: &str, source: &str, more: &str) -> Project {
+    let project =
+        Project::new(name, &format!("dep = {{ path = 'dep', package = '{name}-dep' }}\n{more}"));
+    project
+        .package("dep", &format!("{name}-dep"), source.contains("taskflow_rt"), "")
+        .write("dep/src/lib.rs", source);
+    project
+}
+
+const EMBED_BITCODE: &str = r#"exec "${@/embed-bitcode=no/embed-bitcode=yes}""#;
+
+#[test]
+fn a_function_with_no_bitcode_is_one_error_whose_fixes_work() {
+    let project = with_dependency("bare", HELPER, "");
+    project.write("src/main.rs", &program(USES_HELPER));
+    let fixes = [
+        "kernel `bump` uses `bare_dep::",
+        "lto = \"thin\"",
+        "-Cembed-bitcode=yes",
+        "#[inline]",
+        "at src/main.rs:4",
+        "through bare::bump::bump",
+    ];
+    project.cargo("build").expect(false, &fixes);
+
+    // A function that never returns needs no body: calling it is a panic.
+    project.edit("dep/src/lib.rs", "pub static", "pub const").edit(
+        "dep/src/lib.rs",
+        "pub fn helper",
+        "#[inline] pub fn helper",
+    );
+    project
+        .edit("dep/src/lib.rs", "#[inline(never)]", "#[inline]")
+        .cargo("run")
+        .expect(true, &["Ok([4111111, 5222220])"]);
+}
+
+#[test]
+fn lto_gives_every_crate_bitcode() {
+    let profile = "[profile.dev]\nlto = 'thin'\nstrip = true\npanic = 'abort'";
+    let project = with_dependency("thin", HELPER, profile);
+    let raw = "#[taskflow_rt::kernel] unsafe fn raw(x: *mut u32) { unsafe { *x = taskflow_rt::thread::thread_idx_y() } }";
+    project
+        .write("src/main.rs", &(program(USES_HELPER) + raw))
+        .cargo("run")
+        .expect(true, &["Ok([4111111, 5222220])"]);
+    assert!(project.ptx().contains("3000000"));
+    assert!(project.ptx().contains("%tid.y"), "an intrinsic's host body is never used");
+}
+
+#[test]
+fn a_stale_build_of_a_dependency_is_never_used() {
+    let mut project = with_dependency("stale", HELPER, "");
+    project
+        .wrap_rustc(EMBED_BITCODE)
+        .write("src/main.rs", &program(USES_HELPER))
+        .cargo("run")
+        .expect(true, &[]);
+    assert!(project.ptx().contains("3000000"));
+
+    // The first build stays in `deps`, since a new version has another file name.
+    project.edit("dep/Cargo.toml", "edition", "version = '0.2.0'\nedition");
+    for (old, new) in [("3000000", "4000000"), ("4000000", "5000000")] {
+        project.edit("dep/src/lib.rs", old, new).cargo("run").expect(true, &[]);
+        assert!(project.ptx().contains(new) && !project.ptx().contains(old));
+    }
+}
+
+#[test]
+fn a_library_waits_for_its_dependencys_code() {
+    let mut project = with_dependency("eager", HELPER, "");
+    // Holds the rlib back for a while after the metadata, on which cargo starts the dependents.
+    project.wrap_rustc(&format!(
+        r#"[[ $* == *"--crate-name eager_dep"* ]] || exec "$@"
+        messages=$( ({EMBED_BITCODE}) 2>&1 ) || exit
+        rlib=$(sed -n 's/.*"artifact":"\([^"]*\.rlib\)".*/\1/p' <<< "$messages")
+        mv "$rlib" "$rlib.late"; grep '\.rmeta' <<< "$messages" >&2; sleep 2; mv "$rlib.late" "$rlib""#
+    ));
+    project.write("src/lib.rs", &program(USES_HELPER).replace("fn main", "pub fn main"));
+    project
+        .write("src/main.rs", "fn main() { eager::main() }")
+        .cargo("run -j2")
+        .expect(true, &["Ok([4111111, 5222220])"]);
+}
+
+#[test]
+fn a_crate_with_our_macros_keeps_its_bitcode_out_of_the_executable() {
+    let source = format!(
+        "{HELPER}
+        #[taskflow_rt::kernel] pub fn bump(x: &mut u32) {{ *x += helper(0) }}
+        #[taskflow_rt::kernel] pub fn generic<T: From<u32>>(x: &mut T) {{ *x = helper(TABLE[1]).into() }}
+        pub static mut COUNT: u32 = 0;
+        pub fn count() -> u32 {{ unsafe {{ COUNT }} }}"
+    );
+    let project = with_dependency("keeper", &source, "");
+    project
+        .write("src/main.rs", &format!("use dep::bump;{MAIN}"))
+        .cargo("run")
+        .expect(true, &["Ok([3000001, 3000002])"]);
+    let executable = std::fs::read(project.debug_executable()).unwrap();
+    assert!(!executable.windows(16).any(|window| window == b"taskflow-bitcode"));
+
+    project
+        .write("src/main.rs", &format!("use dep::generic as bump; taskflow_rt::kernels!();{MAIN}"));
+    project.cargo("run").expect(true, &["Ok([300000"]);
+    project
+        .write("src/main.rs", &program(USES_HELPER))
+        .cargo("run")
+        .expect(true, &["Ok([4111111, 5222220])"]);
+    for reaches_the_static in ["x0 + dep::count()", "x0 + unsafe { dep::COUNT }"] {
+        project
+            .write("src/main.rs", &program(reaches_the_static))
+            .cargo("build")
+            .expect(false, &["keeper_dep::COUNT", "mutable"]);
+    }
+}
+
+#[test]
+fn coverage_counters_stay_on_the_host() {
+    let mut project = with_dependency("covered", HELPER, "");
+    project
+        .wrap_rustc(&format!("{EMBED_BITCODE} -Cinstrument-coverage"))
+        .write("src/main.rs", &program(USES_HELPER));
+    project.cargo("run").expect(true, &["Ok([4111111, 5222220])"]);
+    assert!(project.ptx().contains("3000000") && !project.ptx().contains("profc"));
+}

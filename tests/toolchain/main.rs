@@ -1,0 +1,9 @@
+//! The PTX step and the driver probe, through real builds of small projects. They run on the CPU
+//! device, where a kernel with no PTX is an error too.
+
+#![cfg(target_os = "linux")]
+
+mod builds;
+mod dependencies;
+mod drivers;
+mod project;
