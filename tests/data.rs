@@ -282,6 +282,16 @@ fn a_task_cannot_wait_for_its_own_run() -> Result<()> {
 }
 
 #[test]
+fn a_tasks_parallel_iterator_cannot_wait_for_the_run_either() -> Result<()> {
+    let x = Host::from(vec![1u8]);
+    let mut flow = flow! {
+        write = cpu(&mut x.slice(..)?, |_| ());
+        peek = cpu((), || rayon::scope(|scope| scope.spawn(|_| _ = expect_error(x.to_vec(), ErrorKind::Busy, &["rayon"]))));
+    }?;
+    Executor::with_threads(1)?.run(&mut flow)
+}
+
+#[test]
 fn things_can_be_dropped_in_any_order() -> Result<()> {
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..20 {

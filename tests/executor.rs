@@ -89,6 +89,21 @@ fn subflows_nest_on_any_number_of_threads() -> Result<()> {
 }
 
 #[test]
+fn nesting_takes_no_stack() -> Result<()> {
+    fn nest(depth: u32) -> Result<Flow<'static>> {
+        let mut builder = FlowBuilder::new();
+        if depth > 0 {
+            builder.add("deeper", subflow((), move || nest(depth - 1)));
+        }
+        builder.build()
+    }
+    let mut flow = nest(50_000)?;
+    Executor::new().run(&mut flow)?;
+    assert_eq!(flow.dump().matches("subflow of").count(), 3);
+    Ok(())
+}
+
+#[test]
 fn a_task_can_run_a_flow_or_a_parallel_iterator() -> Result<()> {
     for executor in [Executor::with_threads(1)?, Executor::new()] {
         let (total, mut builder) = (AtomicU64::new(0), FlowBuilder::new());

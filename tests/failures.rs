@@ -148,6 +148,21 @@ fn a_tasks_error_is_the_source_and_only_started_writes_are_poisoned() -> Result<
 }
 
 #[test]
+fn an_earlier_runs_output_does_not_pass_for_a_failed_ones() -> Result<()> {
+    let mut texts = ["1", "one", "3"].into_iter();
+    let mut flow = flow! {
+        parse = cpu((), || Ok(texts.next().unwrap().parse::<u32>()?));
+        scale = cpu(parse.output(), |number| Ok(number * 10));
+    }?;
+    Executor::new().run(&mut flow)?;
+    expect_error(Executor::new().run(&mut flow), ErrorKind::Task, &[]);
+    expect_error(flow.scale.output().take(), ErrorKind::Poisoned, &["`parse`"]);
+    Executor::new().run(&mut flow)?;
+    assert_eq!(flow.scale.output().take()?, 30);
+    Ok(())
+}
+
+#[test]
 fn only_overwriting_everything_heals_poison() -> Result<()> {
     let mut x = device().zeros::<u32>(8)?;
     let poison = |x: &mut Buffer<u32>| {
@@ -158,7 +173,7 @@ fn only_overwriting_everything_heals_poison() -> Result<()> {
     expect_error(run_task(fill(&mut x.slice(4..)?, 1)), ErrorKind::Poisoned, &["`task`"]);
 
     x.set_len(2)?;
-    x.copy_from(&[1, 2])?;
+    x.reshape([2, 1])?.copy_from(&[1, 2])?;
     assert_eq!(x.to_vec()?, [1, 2]);
     x.set_len(8)?;
     expect_error(x.to_vec(), ErrorKind::Poisoned, &[]);

@@ -255,6 +255,37 @@ fn a_subflow_inherits_only_what_its_task_declared() -> Result<()> {
 }
 
 #[test]
+fn subflows_can_share_out_a_buffer_that_a_task_allocated() -> Result<()> {
+    let mut flow = flow! {
+        allocate = cpu((), || Ok(device().zeros::<u8>(4)?));
+        even = subflow(&allocate.output(), |x| flow! { fill = fill(&mut x.step_by(2)?, 1); });
+        odd = subflow(&allocate.output(), |x| flow! { fill = fill(&mut x.slice(1..)?.step_by(2)?, 2); });
+    }?;
+    Executor::with_threads(1)?.run(&mut flow)?;
+    assert_eq!(flow.allocate.output().take()?.to_vec()?, [1, 2, 1, 2]);
+    Ok(())
+}
+
+#[test]
+fn a_subflows_closure_can_read_its_arguments_and_run_flows_on_them() -> Result<()> {
+    let (mut count, mut x, executor) =
+        (device().scalar(0usize)?, device().zeros::<u8>(4)?, Executor::new());
+    let mut flow = flow! {
+        set = fill(&mut count, 3);
+        sized = subflow((&count, &mut x), |count, x| {
+            executor.run(&mut flow! { fill = fill(&mut *x, 1); }?)?;
+            expect_error(x.set_len(1), ErrorKind::Busy, &[]);
+            expect_error(count.slice(..)?.fill(0), ErrorKind::Busy, &[]);
+            flow! { add = for_each(&mut x.slice(..count.get()?)?, |x| *x += 1); }
+        });
+        set -> sized;
+    }?;
+    executor.run(&mut flow)?;
+    assert_eq!(x.to_vec()?, [2, 2, 2, 1]);
+    Ok(())
+}
+
+#[test]
 fn a_cpu_task_between_kernels_cuts_the_graph() -> Result<()> {
     let (mut x, mut host, order) =
         (device().zeros::<u32>(2)?, Host::zeros(2)?, Mutex::new(Vec::new()));

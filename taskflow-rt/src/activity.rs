@@ -10,6 +10,8 @@ use std::sync::Once;
 pub(crate) enum Activity {
     Outside,
     Task,
+    /// A subflow's closure.
+    Building,
     Kernel,
 }
 
@@ -18,8 +20,12 @@ thread_local! {
     static LAST_PANIC: Cell<Option<Location>> = const { Cell::new(None) };
 }
 
+pub(crate) fn current() -> Activity {
+    ACTIVITY.get()
+}
+
 pub(crate) fn inside_task() -> bool {
-    ACTIVITY.get() != Activity::Outside
+    current() != Activity::Outside
 }
 
 /// `work` must not unwind.

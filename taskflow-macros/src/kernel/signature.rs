@@ -57,6 +57,14 @@ impl<'a> Kernel<'a> {
         if let Some(token) = &signature.asyncness {
             refuse(token, "a kernel cannot be `async`");
         }
+        for attribute in
+            function.attrs.iter().filter(|attribute| attribute.path().is_ident("target_feature"))
+        {
+            refuse(
+                attribute,
+                "a kernel runs on any device, so it cannot require a processor's features",
+            );
+        }
         if let ReturnType::Type(_, ty) = &signature.output {
             refuse(ty, "a kernel returns nothing; write its result through a parameter");
         }

@@ -11,7 +11,7 @@ use crate::describe::Outline;
 pub(super) struct Path {
     pub(super) from: u32,
     pub(super) to: u32,
-    /// For the caller.
+    /// The number of the storage that needs it.
     pub(super) about: usize,
 }
 

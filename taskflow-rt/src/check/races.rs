@@ -9,6 +9,7 @@ use crate::data::{Layout, Storage};
 use crate::describe::{Arguments, Outline};
 use crate::error::{Result, fail};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The uses of one view, by their tasks' positions in the flow's order.
@@ -27,21 +28,17 @@ pub(crate) fn races<'a>(
     arguments: impl Fn(u32) -> Option<&'a Arguments>,
 ) -> Result<()> {
     let mut views = collect(outline, arguments);
-    views.sort_by_key(|view| (view.number, view.layout.offset));
+    views.sort_by_key(|view| view.number);
 
     let mut paths = Vec::new();
-    for (index, view) in views.iter().enumerate() {
-        let end = view.layout.end();
-        let near = views[index..]
-            .iter()
-            .take_while(|other| other.number == view.number && other.layout.offset < end);
-        for other in near.filter(|other| !view.writes.is_empty() || !other.writes.is_empty()) {
-            if view.layout.overlaps(&other.layout) {
-                required_paths(view, other, &mut |from, to| {
-                    paths.push(Path { from, to, about: index })
+    for views in views.chunk_by(|a, b| a.number == b.number) {
+        near_pairs(views, |a, b| {
+            if (!a.writes.is_empty() || !b.writes.is_empty()) && a.layout.overlaps(&b.layout) {
+                required_paths(a, b, &mut |from, to| {
+                    paths.push(Path { from, to, about: a.number })
                 });
             }
-        }
+        });
     }
 
     if paths.is_empty() {
@@ -55,8 +52,35 @@ pub(crate) fn races<'a>(
         Race,
         "tasks `{a}` and `{b}` race on {}: one of them writes it, and no path orders them; add the \
          edge `{a} -> {b}` or `{b} -> {a}`",
-        views[about].storage
+        views[views.partition_point(|view| view.number < about)].storage
     )
+}
+
+/// Visits every pair of one storage's views that may overlap, each view with itself too.
+///
+/// Views that overlap also do so in their spans of elements, and in their spans of columns. A sweep
+/// takes whichever leaves fewer pairs, so that neither rows nor columns of a matrix all meet.
+fn near_pairs<'a>(views: &'a [Uses<'a>], mut visit: impl FnMut(&Uses<'a>, &Uses<'a>)) {
+    if let [only] = views {
+        return visit(only, only);
+    }
+    let sweep = |span: &dyn Fn(&Layout) -> Range<usize>| {
+        let mut spans: Vec<_> = views.iter().map(|view| (span(&view.layout), view)).collect();
+        spans.sort_by_key(|(span, _)| span.start);
+        let near = |(at, (span, view)): (usize, &(Range<usize>, &'a Uses<'a>))| {
+            (*view, spans[at..].partition_point(|(other, _)| other.start < span.end))
+        };
+        spans.iter().enumerate().map(near).collect::<Vec<_>>()
+    };
+    let width = views.iter().find_map(|view| view.layout.row_stride());
+    let by_columns = width.map(|width| sweep(&|layout| layout.columns(width)));
+    let sweeps = [sweep(&|layout| layout.offset..layout.end())].into_iter().chain(by_columns);
+    let best = sweeps
+        .min_by_key(|sweep| sweep.iter().map(|(_, near)| near).sum::<usize>())
+        .unwrap_or_default();
+    for (at, &(view, near)) in best.iter().enumerate() {
+        best[at..at + near].iter().for_each(|(other, _)| visit(view, other));
+    }
 }
 
 fn collect<'a>(

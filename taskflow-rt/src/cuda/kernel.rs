@@ -26,6 +26,20 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Gpu {
+    /// The kernel of a graph's signal node. It takes the address of the flag to set.
+    pub(super) fn signal(&self) -> Result<Function> {
+        const PTX: &str = include_str!("signal.ptx");
+        self.function(&KernelCode {
+            key: 0,
+            type_name: "",
+            size: 8,
+            align: 8,
+            entry: "signal",
+            sm_75: PTX,
+            sm_90: PTX,
+        })
+    }
+
     pub(crate) fn function(&self, code: &KernelCode) -> Result<Function> {
         static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
         let key = (self.number, code.key);

@@ -9,6 +9,7 @@ use gpu_kernels::kernel::{PanicRecord, PanicReport};
 use std::mem::{ManuallyDrop, offset_of};
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Streams are reused and never freed: freeing their memory would wait for the whole GPU.
 static SPARE: Mutex<Vec<Parts>> = Mutex::new(Vec::new());
@@ -21,8 +22,19 @@ struct Parts {
     event: CUevent,
     /// A `PanicRecord` on the device.
     record: usize,
-    /// The host's address of the report that the record points to.
-    report: *mut PanicReport,
+    mailbox: *mut Mailbox,
+    /// The device's address of the mailbox.
+    mapped: usize,
+}
+
+/// Host memory that the GPU writes to.
+#[derive(Default)]
+#[repr(C)]
+struct Mailbox {
+    /// What the panic record points to.
+    report: PanicReport,
+    /// Set by a graph's signal node.
+    done: AtomicU32,
 }
 
 // SAFETY: any thread may use the handles. The report is read only while no kernel can write it.
@@ -48,7 +60,7 @@ impl Stream {
         drop(spare);
 
         let record = Allocation::new(gpu, size_of::<PanicRecord>())?;
-        let (mut stream, mut event, mut report) = (null_mut(), null_mut(), null_mut());
+        let (mut stream, mut event, mut mailbox) = (null_mut(), null_mut(), null_mut());
         let event_flags = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32
             | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         // SAFETY: allocating made the context current. Each write stays within what was just
@@ -57,22 +69,32 @@ impl Stream {
             call!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
             call!(cuEventCreate(&mut event, event_flags))?;
             call!(cuMemHostAlloc(
-                &mut report,
-                size_of::<PanicReport>(),
+                &mut mailbox,
+                size_of::<Mailbox>(),
                 sys::CU_MEMHOSTALLOC_DEVICEMAP
             ))?;
-            report.cast::<PanicReport>().write(PanicReport::default());
-            let contents =
-                PanicRecord { failed: 0.into(), report: gpu.mapped_address(report.addr())? as _ };
+            mailbox.cast::<Mailbox>().write(Mailbox::default());
+            let mapped = gpu.mapped_address(mailbox.addr())?;
+            let contents = PanicRecord { failed: 0.into(), report: mapped as _ };
             gpu.upload((&raw const contents).cast(), record.address, size_of::<PanicRecord>())?;
+            let record = ManuallyDrop::new(record).address;
+            Ok(Self(Parts { gpu, stream, event, record, mailbox: mailbox.cast(), mapped }))
         }
-        Ok(Self(Parts {
-            gpu,
-            stream,
-            event,
-            record: ManuallyDrop::new(record).address,
-            report: report.cast(),
-        }))
+    }
+
+    pub(super) fn done(&self) -> &AtomicU32 {
+        // SAFETY: the mailbox is never freed.
+        unsafe { &(*self.0.mailbox).done }
+    }
+
+    /// The device's address of [`done`](Self::done).
+    pub(super) fn done_address(&self) -> usize {
+        self.0.mapped + offset_of!(Mailbox, done)
+    }
+
+    /// Whether the last launch has reached its signal node. Asks nothing of the driver.
+    pub(crate) fn has_signalled(&self) -> bool {
+        self.done().load(Ordering::Acquire) != 0
     }
 
     pub(super) fn raw(&self) -> CUstream {
@@ -109,9 +131,10 @@ impl Stream {
     ///
     /// The stream is idle, and no other thread is using it.
     pub(crate) unsafe fn take_panic(&self) -> Result<Option<(usize, Option<Location>)>> {
-        let Parts { gpu, record, report, .. } = self.0;
+        let Parts { gpu, record, mailbox, .. } = self.0;
         // SAFETY: the caller's promise. A report's file name is a constant in a loaded module.
         unsafe {
+            let report = &raw mut (*mailbox).report;
             if !(*report).panicked {
                 return Ok(None);
             }

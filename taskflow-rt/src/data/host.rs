@@ -1,10 +1,10 @@
 //! Data in host memory.
 
-use super::Region;
 use super::hold::Hold;
 use super::memory::Memory;
 use super::storage::Contents;
 use super::view::data_handle;
+use super::{Owner, Region};
 use crate::error::Result;
 use gpu_kernels::{DeviceCopy, Zeroable};
 use std::fmt;
@@ -85,7 +85,8 @@ impl<T: DeviceCopy> Host<T> {
     /// If the data is poisoned, or a task asks for data that a running flow writes.
     #[track_caller]
     pub fn try_read(&self) -> Result<ReadGuard<'_, T>> {
-        let _hold = Hold::unpoisoned(&self.0.storage, false, Some(Location::caller()))?;
+        let _hold =
+            Hold::new(&self.0.storage, false, Owner::Guard(Location::caller()))?.unpoisoned()?;
         Ok(ReadGuard { host: self, _hold })
     }
 
@@ -110,7 +111,8 @@ impl<T: DeviceCopy> Host<T> {
     /// If the data is poisoned, or a task asks for data that a running flow uses.
     #[track_caller]
     pub fn try_write(&mut self) -> Result<WriteGuard<'_, T>> {
-        let _hold = Hold::unpoisoned(&self.0.storage, true, Some(Location::caller()))?;
+        let _hold =
+            Hold::new(&self.0.storage, true, Owner::Guard(Location::caller()))?.unpoisoned()?;
         Ok(WriteGuard { host: self, _hold })
     }
 }

@@ -149,6 +149,19 @@ impl Layout {
         Some(Rows { count: self.shape[axis], stride: self.strides[axis], first })
     }
 
+    /// The distance between the rows of a view that has gaps.
+    pub(crate) fn row_stride(&self) -> Option<usize> {
+        self.rows().map(|rows| rows.stride)
+    }
+
+    /// The columns that it touches, if the storage is seen as a matrix of this width.
+    pub(crate) fn columns(&self, width: usize) -> Range<usize> {
+        let row =
+            self.rows().filter(|rows| rows.stride % width == 0).map_or(*self, |rows| rows.first);
+        let columns = row.offset % width..row.offset % width + (row.end() - row.offset);
+        if columns.end <= width { columns } else { 0..width }
+    }
+
     /// Whether the two share an element. Exact.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         if self.len() == 0

@@ -1,6 +1,7 @@
 //! The data that tasks work on, and who may touch it when.
 
 mod buffer;
+pub(crate) mod grant;
 pub(crate) mod hold;
 mod host;
 mod layout;
@@ -15,5 +16,5 @@ pub use host::{Host, ReadGuard, WriteGuard};
 pub(crate) use layout::Layout;
 pub use output::Output;
 pub(crate) use region::Region;
-pub(crate) use storage::Storage;
+pub(crate) use storage::{Owner, Storage};
 pub use view::{Data, View};

@@ -1,8 +1,8 @@
 //! The value that a CPU task hands on.
 
-use super::Region;
 use super::hold::Hold;
 use super::storage::Contents;
+use super::{Owner, Region};
 use crate::error::{Error, ErrorKind, Result};
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -33,7 +33,7 @@ impl<T: Send + Sync + 'static> Output<T> {
     ///
     /// If there is none, or it is poisoned or busy.
     pub fn take(&self) -> Result<T> {
-        let _hold = Hold::unpoisoned(&self.0.storage, true, None)?;
+        let _hold = Hold::new(&self.0.storage, true, Owner::Finite)?.unpoisoned()?;
         // SAFETY: the hold keeps everyone else out.
         unsafe { &mut *self.0.output_cell() }.take().ok_or_else(|| self.0.no_output())
     }

@@ -3,7 +3,7 @@
 use super::hold::Hold;
 use super::memory::Memory;
 use super::storage::Contents;
-use super::{Layout, Storage};
+use super::{Layout, Owner, Storage};
 use crate::cuda::{End, Gpu};
 use crate::device::Device;
 use crate::error::{Result, fail};
@@ -66,8 +66,9 @@ impl Region {
         self.view.unwrap_or_else(|| Layout::dense(self.storage.capacity))
     }
 
+    /// Whether it has every element at the present length.
     pub(crate) fn is_whole(&self) -> bool {
-        self.view.is_none_or(|layout| layout.len() == self.storage.capacity)
+        self.view.is_none_or(|layout| layout.len() == self.storage.len())
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
@@ -117,7 +118,7 @@ impl Region {
                 storage.capacity
             );
         }
-        let _hold = Hold::new(storage, true, None)?;
+        let _hold = Hold::new(storage, true, Owner::Finite)?;
         storage.len.store(len, Ordering::Relaxed);
         Ok(())
     }
@@ -126,7 +127,7 @@ impl Region {
     ///
     /// `T` is the element type.
     pub(super) unsafe fn to_vec<T: DeviceCopy>(&self) -> Result<Vec<T>> {
-        let _hold = Hold::unpoisoned(&self.storage, false, None)?;
+        let _hold = Hold::for_copy(self, false)?.unpoisoned()?;
         let layout = self.checked_layout()?;
         let span = layout.end() - layout.offset;
         let mut elements = Vec::<T>::new();
@@ -164,7 +165,7 @@ impl Region {
         pattern: &[T],
         accept: impl FnOnce(usize) -> Result<()>,
     ) -> Result<()> {
-        let _hold = Hold::new(&self.storage, true, None)?;
+        let _hold = Hold::for_copy(self, true)?;
         let layout = self.checked_layout()?;
         if !layout.is_dense() {
             fail!(

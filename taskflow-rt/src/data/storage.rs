@@ -1,5 +1,6 @@
 //! An allocation that handles, views and tasks share.
 
+use super::Layout;
 use super::memory::{MAX_ALIGN, Memory};
 use crate::device::Device;
 use crate::error::{Error, Result, fail};
@@ -7,8 +8,8 @@ use crate::sync::lock;
 use std::any::Any;
 use std::fmt;
 use std::panic::Location;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 /// Elements, or a task's output. Whoever touches the contents has a [hold](super::hold) on it.
 pub(crate) struct Storage {
@@ -19,7 +20,7 @@ pub(crate) struct Storage {
     pub(crate) capacity: usize,
     /// Changes only under a hold for writing.
     pub(super) len: AtomicUsize,
-    pub(super) holders: Mutex<Holders>,
+    pub(super) holders: Mutex<Vec<Holder>>,
     poison: Mutex<Option<Poison>>,
     origin: &'static Location<'static>,
 }
@@ -29,13 +30,35 @@ pub(super) enum Contents {
     Output(Box<dyn Any + Send + Sync>),
 }
 
-/// Who is using a storage.
-#[derive(Default)]
-pub(super) struct Holders {
-    pub(super) readers: usize,
-    pub(super) writer: bool,
-    /// Where each live guard was taken, and whether it writes.
-    pub(super) guards: Vec<(&'static Location<'static>, bool)>,
+/// Views of one storage, each with whether it is written.
+pub(super) type Parts = Arc<[(Layout, bool)]>;
+
+/// What holds a storage, as far as it matters to those who would wait.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Owner {
+    /// A copy, or a run of device tasks alone.
+    Finite,
+    /// A run that executes the user's closures.
+    CpuTasks,
+    /// A guard, taken here.
+    Guard(&'static Location<'static>),
+}
+
+#[derive(PartialEq)]
+pub(super) struct Holder {
+    pub(super) owner: Owner,
+    pub(super) writes: bool,
+    /// `None` is all of it.
+    pub(super) parts: Option<Parts>,
+}
+
+impl Holder {
+    pub(super) fn conflicts(&self, writes: bool, parts: Option<&Parts>) -> bool {
+        let (Some(ours), Some(theirs)) = (&self.parts, parts) else { return self.writes || writes };
+        ours.iter().any(|(a, a_writes)| {
+            theirs.iter().any(|(b, b_writes)| (*a_writes || *b_writes) && a.overlaps(b))
+        })
+    }
 }
 
 struct Poison {
@@ -62,6 +85,10 @@ impl Storage {
 
     pub(crate) fn len(&self) -> usize {
         self.len.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn is_output(&self) -> bool {
+        matches!(self.contents, Contents::Output(_))
     }
 
     pub(super) fn memory(&self) -> &Memory {

@@ -8,7 +8,8 @@
 //!   to the caller. It stores `PARKED` and then looks for them; whoever causes one stores that and
 //!   then looks at the caller's state. All four accesses are `SeqCst`, so one side sees the other.
 
-use super::job::{Item, Pending};
+use super::job::Item;
+use super::wait::{Poll, Wait};
 use super::watcher::Watchers;
 use crate::sync::lock;
 use crossbeam_deque::Stealer;
@@ -18,10 +19,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
-
-/// How long outside work is polled. Being woken instead costs 20 to 100 µs more.
-const POLLING: Duration = Duration::from_millis(4);
 
 pub(super) type Queue = crossbeam_deque::Worker<Item>;
 
@@ -30,36 +27,8 @@ pub(super) const BUSY: u8 = 0;
 pub(super) const SEARCHING: u8 = 1;
 const PARKED: u8 = 2;
 
-/// A step that waits for work outside the executor.
-pub(super) struct Wait {
-    work: *const (dyn Pending + 'static),
-    then: Item,
-    since: Instant,
-}
-
-// SAFETY: the work is `Sync`.
-unsafe impl Send for Wait {}
-
-impl Wait {
-    /// # Safety
-    ///
-    /// `work` lives until `then` has been done.
-    pub(super) unsafe fn new(work: &dyn Pending, then: Item) -> Self {
-        // SAFETY: only the lifetime bound changes.
-        let work = unsafe {
-            std::mem::transmute::<*const (dyn Pending + '_), *const (dyn Pending + 'static)>(work)
-        };
-        Self { work, then, since: Instant::now() }
-    }
-
-    fn work(&self) -> &dyn Pending {
-        // SAFETY: `then` has not been handed out yet.
-        unsafe { &*self.work }
-    }
-}
-
-static WATCHERS: Watchers<(Arc<Arena>, Wait)> = Watchers::new(|(arena, wait)| {
-    wait.work().wait();
+static WATCHERS: Watchers<(Arc<Arena>, Wait)> = Watchers::new(|(arena, mut wait)| {
+    wait.sleep();
     arena.add_wait(wait);
 });
 
@@ -198,20 +167,19 @@ impl Arena {
     }
 
     /// Polls one piece of outside work, unless another thread is doing so. What has lasted long
-    /// goes to a thread that is no worker, which puts it back when it is over.
+    /// goes to a thread that is no worker, which puts it back when it is over, or nearly so.
     pub(super) fn poll(self: &Arc<Self>) -> Option<Item> {
         if !self.has_waits() {
             return None;
         }
         let mut waits = self.waits.try_lock().ok()?;
         let wait = waits.pop_front()?;
-        let item = wait.work().is_over().then_some(wait.then);
-        if item.is_none() {
-            match wait.since.elapsed() < POLLING {
-                true => waits.push_back(wait),
-                false => {
-                    waits.extend(WATCHERS.submit((self.clone(), wait)).err().map(|(_, wait)| wait))
-                }
+        let mut item = None;
+        match wait.poll() {
+            Poll::Over(then) => item = Some(then),
+            Poll::Again => waits.push_back(wait),
+            Poll::Sleep => {
+                waits.extend(WATCHERS.submit((self.clone(), wait)).err().map(|(_, wait)| wait))
             }
         }
         self.wait_count.store(waits.len(), SeqCst);

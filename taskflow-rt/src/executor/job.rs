@@ -4,7 +4,7 @@ use crate::dag::Dag;
 use crate::error::{Error, Result};
 use crate::sync::lock;
 use crossbeam_utils::CachePadded;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// Steps with edges between them. No method may unwind.
@@ -42,6 +42,8 @@ pub(crate) trait Pending: Sync {
     fn is_over(&self) -> bool;
     /// Sleeps until `is_over`.
     fn wait(&self);
+    /// A place for the executor to note how long the work took last time.
+    fn last_micros(&self) -> &AtomicU64;
 }
 
 /// A job whose lifetime is vouched for by its count: a job is not over, and so is not moved or

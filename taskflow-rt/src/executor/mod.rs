@@ -6,6 +6,7 @@
 
 mod arena;
 mod job;
+mod wait;
 mod watcher;
 mod worker;
 

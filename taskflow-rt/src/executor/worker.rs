@@ -1,7 +1,8 @@
 //! The loop of one thread: run what is ready, steal, poll, rest.
 
-use super::arena::{Arena, BUSY, Queue, SEARCHING, Wait};
+use super::arena::{Arena, BUSY, Queue, SEARCHING};
 use super::job::{Action, Item, Job, JobRef, Schedule, Started};
+use super::wait::Wait;
 use crate::activity::{self, Activity};
 use crate::sync::lock;
 use std::sync::Arc;

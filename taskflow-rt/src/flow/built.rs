@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::executor::Executor;
-use crate::run::Runner;
+use crate::run::{Drawing, Runner};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
@@ -29,9 +29,9 @@ impl<'a, H> Flow<'a, H> {
     }
 
     /// The flow in GraphViz's DOT language. Each device graph is a cluster, and so is each subflow
-    /// that the last run built.
+    /// that the last run built, three levels deep.
     pub fn dump(&self) -> String {
-        self.runner.drawing().to_string()
+        self.runner.drawing(Drawing::LEVELS).to_string()
     }
 }
 
@@ -66,7 +66,7 @@ impl Executor {
     /// write is poisoned. Also, with nothing run, if a change since the last run made the flow
     /// invalid, or its data is poisoned or borrowed by a guard.
     pub fn run<H>(&self, flow: &mut Flow<'_, H>) -> Result<()> {
-        flow.runner.begin(None)?;
+        flow.runner.begin()?;
         // SAFETY: `begin` made it ready, and `&mut` rules out another run.
         let outcome = unsafe { self.execute(&*flow.runner) };
         flow.runner.end(outcome)

@@ -1,6 +1,7 @@
 //! A task that builds a flow while its own flow runs.
 
 use super::Flow;
+use crate::data::grant;
 use crate::describe::{Arguments, Binding, Role};
 use crate::error::Result;
 use crate::executor::Job;
@@ -12,7 +13,7 @@ use crate::task::{Task, typed_handle};
 /// waits for that flow meanwhile.
 ///
 /// `args` is as for [`cpu`](crate::cpu), except that any `&data` or `&mut data` may be given, and
-/// arrives as the same kind of handle. The nested flow may use those, and any data that no running
+/// arrives as the same kind of handle. The closure and its flow may use those, and any data that no running
 /// flow holds, such as buffers within an earlier task's output.
 pub fn subflow<'a, A, F, H>(args: A, mut build: F) -> Task<'a, SubflowHandle<A::Params>>
 where
@@ -40,14 +41,18 @@ struct Subflow<'a, F> {
 
 impl<'a, F: FnMut(&[Option<Binding>]) -> Result<Box<Runner<'a>>> + Send> Nested for Subflow<'a, F> {
     fn start(&mut self, bindings: &[Option<Binding>]) -> Result<&dyn Job> {
-        let mut runner = (self.build)(bindings)?;
-        runner.begin(Some(bindings))?;
+        let lent =
+            bindings.iter().flatten().map(|binding| (binding.region.clone(), binding.writes()));
+        let runner = grant::lend(lent.collect(), || {
+            let mut runner = (self.build)(bindings)?;
+            runner.begin().map(|()| runner)
+        })?;
         Ok(&**self.running.insert(runner))
     }
 
     fn finish(&mut self) -> Result<()> {
         let mut runner = self.running.take().expect("`start` succeeded");
-        self.drawing = Some(runner.drawing());
+        self.drawing = Some(runner.drawing(Drawing::LEVELS - 1));
         let outcome = runner.schedule().take_outcome();
         runner.end(outcome)
     }

@@ -6,7 +6,6 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 /// What there is to draw of a flow. It keeps none of the flow's data alive.
-#[derive(Clone)]
 pub(crate) struct Drawing {
     pub(super) outline: Arc<Outline>,
     pub(super) plan: Arc<Plan>,
@@ -23,6 +22,18 @@ impl fmt::Display for Drawing {
 }
 
 impl Drawing {
+    /// The levels of nested flows that a dump shows. Keeping all would let a recursive flow hold
+    /// on to its whole tree of calls.
+    pub(crate) const LEVELS: usize = 3;
+
+    pub(super) fn cut_to(&self, levels: usize) -> Self {
+        let nested = self
+            .nested
+            .iter()
+            .filter_map(|(task, nested)| Some((*task, nested.cut_to(levels.checked_sub(1)?))));
+        Self { outline: self.outline.clone(), plan: self.plan.clone(), nested: nested.collect() }
+    }
+
     /// Identifiers are `prefix` and a number. The user's names appear only in labels.
     fn write(&self, f: &mut fmt::Formatter<'_>, prefix: &str, depth: usize) -> fmt::Result {
         let indent = "  ".repeat(depth);

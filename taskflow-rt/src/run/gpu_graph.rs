@@ -9,10 +9,14 @@ use crate::executor::Pending;
 use crate::plan::Group;
 use crate::ptx;
 use crate::sync::lock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// The most tasks that the error for a fault lists.
 const SUSPECTS_SHOWN: usize = 8;
+
+/// Asking the driver takes long enough to delay seeing a signal.
+const POLLS_PER_QUERY: u32 = 256;
 
 pub(super) struct GpuGraph {
     gpu: &'static Gpu,
@@ -22,8 +26,12 @@ pub(super) struct GpuGraph {
     /// `None` until it is instantiated, and again once a node could not be updated.
     graph: Mutex<Option<Graph>>,
     stream: Stream,
-    /// How the launch in flight ended, once that is known.
+    /// What the driver said of the launch in flight, if it was asked after the end.
     outcome: Mutex<Option<Result<()>>>,
+    last_micros: AtomicU64,
+    /// Whether the graph ends in a signal node.
+    signals: bool,
+    polls: AtomicU32,
 }
 
 #[derive(Default)]
@@ -58,6 +66,9 @@ impl GpuGraph {
             graph: Mutex::default(),
             stream: Stream::new(gpu)?,
             outcome: Mutex::default(),
+            last_micros: 0.into(),
+            signals: false,
+            polls: 0.into(),
         })
     }
 
@@ -105,10 +116,11 @@ impl GpuGraph {
             let operations: Vec<_> = self.nodes.iter().map(Node::operation).collect();
             // SAFETY: as in `prepare`.
             *graph = Some(
-                unsafe { Graph::new(self.gpu, &self.predecessors, &operations) }
+                unsafe { Graph::new(self.gpu, &self.stream, &self.predecessors, &operations) }
                     .map_err(|error| self.suspect_all(error))?,
             );
         }
+        self.signals = graph.as_ref().is_some_and(|graph| graph.signals);
         Ok(())
     }
 
@@ -126,7 +138,7 @@ impl GpuGraph {
     ///
     /// The launch is over.
     pub(super) unsafe fn finish(&self) -> Result<()> {
-        let outcome = lock(&self.outcome).take().expect("`is_over` stored it");
+        let outcome = lock(&self.outcome).take().unwrap_or(Ok(()));
         // SAFETY: the caller's promise.
         let panic = outcome.and_then(|()| unsafe { self.stream.take_panic() });
         match panic.map_err(|error| self.suspect_all(error))? {
@@ -155,6 +167,15 @@ impl GpuGraph {
 
 impl Pending for GpuGraph {
     fn is_over(&self) -> bool {
+        if self.stream.has_signalled() {
+            return true;
+        }
+        // After a fault no signal comes. Only one thread polls at a time.
+        let polls = self.polls.load(Relaxed).wrapping_add(1);
+        self.polls.store(polls, Relaxed);
+        if self.signals && !polls.is_multiple_of(POLLS_PER_QUERY) {
+            return false;
+        }
         let mut outcome = lock(&self.outcome);
         if outcome.is_none() {
             *outcome = self.stream.poll();
@@ -162,10 +183,13 @@ impl Pending for GpuGraph {
         outcome.is_some()
     }
 
+    fn last_micros(&self) -> &AtomicU64 {
+        &self.last_micros
+    }
+
     fn wait(&self) {
-        // If waiting itself failed, the work may still be running. Polling finds out.
-        if self.stream.wait().is_ok() {
-            *lock(&self.outcome) = Some(Ok(()));
-        }
+        // If waiting itself failed the work may still be running, so the stream has the last word.
+        let _ = self.stream.wait();
+        *lock(&self.outcome) = self.stream.poll();
     }
 }

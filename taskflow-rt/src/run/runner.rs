@@ -5,10 +5,11 @@ use super::tasks::Bound;
 use super::usage::Usage;
 use super::{Body, Drawing, Tasks};
 use crate::describe::{Arguments, Binding, Outline};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::executor::{Job, Schedule, Started};
 use crate::plan::{Plan, Step};
 use crate::{activity, check, ptx};
+use gpu_kernels::kernel::param::Access;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -61,12 +62,11 @@ impl<'a> Runner<'a> {
         Ok(runner)
     }
 
-    /// Takes the flow's data and makes it ready to be executed. If this succeeds, [`end`](Self::end)
-    /// must follow. `granted` is the data of the task around a nested flow, which runs only once.
-    pub(crate) fn begin(&mut self, granted: Option<&[Option<Binding>]>) -> Result<()> {
+    /// Takes the flow's data and makes it ready to be executed. If this succeeds,
+    /// [`end`](Self::end) must follow.
+    pub(crate) fn begin(&mut self) -> Result<()> {
         self.take_edits();
         self.rebind()?;
-        granted.into_iter().for_each(|granted| self.usage.inherit(&self.tasks, granted));
         self.usage.acquire()?;
         // Only now can the lengths no longer change.
         if self.usage.note_lengths() {
@@ -82,24 +82,25 @@ impl<'a> Runner<'a> {
     pub(crate) fn end(&mut self, outcome: Result<()>) -> Result<()> {
         match &outcome {
             Ok(()) => self.usage.heal(),
-            Err(error) => {
-                let last_run = |bound: &Bound| {
-                    bound
-                        .seat
-                        .map_or(&bound.last_run, |(group, _)| &self.graphs[group].last_run)
-                        .load(Relaxed)
-                };
-                let started = self.tasks.bound.iter().filter(|bound| last_run(bound) == self.run);
-                for (_, binding) in started
-                    .flat_map(|bound| bound.arguments.data())
-                    .filter(|(_, binding)| binding.writes())
-                {
-                    binding.region.storage.poison(error);
-                }
-            }
+            Err(error) => self.poison(error),
         }
         self.usage.release();
         outcome
+    }
+
+    /// The output of a skipped task is poisoned too, or that of an earlier run would pass for it.
+    fn poison(&self, error: &Error) {
+        for bound in &self.tasks.bound {
+            let last_run =
+                bound.seat.map_or(&bound.last_run, |(group, _)| &self.graphs[group].last_run);
+            let started = last_run.load(Relaxed) == self.run;
+            for (_, Binding { region, access }) in bound.arguments.data() {
+                let is_own_output = *access == Access::Overwrite && region.storage.is_output();
+                if (started && *access != Access::Read) || is_own_output {
+                    region.storage.poison(error);
+                }
+            }
+        }
     }
 
     fn take_edits(&mut self) {
@@ -191,12 +192,14 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// The flow as it is planned, with the nested flows of its last run.
-    pub(crate) fn drawing(&self) -> Drawing {
+    /// The flow as it is planned, with so many levels of the nested flows of its last run.
+    pub(crate) fn drawing(&self, levels: usize) -> Drawing {
         let nested = self.tasks.nodes.iter().enumerate().filter_map(|(task, node)| {
             // SAFETY: bodies change only during a run, which has the flow by `&mut`.
             match unsafe { &*node.body.get() } {
-                Body::Nested(nested) => Some((task as u32, nested.drawing()?.clone())),
+                Body::Nested(nested) => {
+                    Some((task as u32, nested.drawing()?.cut_to(levels.checked_sub(1)?)))
+                }
                 _ => None,
             }
         });

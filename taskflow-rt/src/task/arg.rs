@@ -18,7 +18,7 @@ use gpu_kernels::{DeviceCopy, HasAtomic, SliceElement};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel parameter of the kind `{P}`",
     label = "wrong type of argument",
-    note = "`T` takes a `T` or a `&Scalar<T>`; `&T`, `&[T]` and `*const T` take `&buffer`; `&mut T`, `*mut T` and atomics take `&mut buffer`"
+    note = "`T` takes a `T` or a `&Scalar<T>`; `&T`, `&[T]` and `*const T` take `&buffer`; `&mut T`, `*mut T` and atomics take `&mut buffer`, or `&mut *buffer` if that is a reference already"
 )]
 pub trait Arg<P> {
     #[doc(hidden)]

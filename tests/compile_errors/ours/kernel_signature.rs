@@ -14,6 +14,10 @@ unsafe fn raw(i: Index, one: &f32, all: &mut [f32]) {}
 #[kernel(fast)]
 fn with_options(x: &mut f32) {}
 
+#[kernel]
+#[target_feature(enable = "avx2")]
+fn host_only(x: &mut f32) {}
+
 fn main() {
     // A use of a broken kernel adds no error of its own.
     let _ = no_elements(1.0, &Host::from(vec![1.0f32]));
