@@ -3,16 +3,20 @@
 //! Programs depend on `taskflow-rt`, which re-exports the parts meant for them.
 //!
 //! Code that a kernel reaches is generic or `#[inline]`, so that it is compiled into the user's
-//! crate, where the PTX step finds it. The only exceptions are the intrinsics, whose bodies that
-//! step replaces.
+//! crate, where the PTX step finds it. The exceptions are the intrinsics, whose bodies that step
+//! replaces, and [`math`], which it takes from the bitcode that this crate keeps.
 
 mod device_copy;
 mod emulator;
 mod intrinsics;
 pub mod kernel;
+pub mod math;
 pub mod registry;
 pub mod shared;
 pub mod thread;
 pub mod warp;
 
 pub use device_copy::{DeviceCopy, HasAtomic, SliceElement, Zeroable};
+
+#[cfg(not(test))]
+taskflow_rt_macros::__keep_bitcode!();

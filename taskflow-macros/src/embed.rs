@@ -36,12 +36,10 @@ pub(crate) fn once() -> TokenStream {
             }
         },
     );
-    let keepsake = Literal::byte_string(&code.keepsake);
+    let keepsake = keep(&code.keepsake);
     quote! {
         const _: () = {
-            // Its bytes reach the crate's metadata, and not the executable. A bare literal would
-            // be stored there four times.
-            const _KEEPSAKE: usize = <[u8]>::len(#keepsake);
+            #keepsake
 
             #private::registry::inventory::submit! {
                 #private::registry::CrateCode {
@@ -53,4 +51,20 @@ pub(crate) fn once() -> TokenStream {
             }
         };
     }
+}
+
+/// Only the crate's bitcode. This is for `gpu-kernels`, which has no kernel instances to register.
+pub(crate) fn bitcode_only() -> TokenStream {
+    match taskflow_rt_ptx::run("__ptx_worker") {
+        Outcome::Built(code) => keep(&code.keepsake),
+        Outcome::Skipped(_) | Outcome::Unsupported(_) => keep(&[]),
+        Outcome::Rejected(message) => quote!(::core::compile_error!(#message);),
+    }
+}
+
+/// The bytes reach the crate's metadata, and not the executable. A bare literal would be stored
+/// there four times.
+fn keep(keepsake: &[u8]) -> TokenStream {
+    let keepsake = Literal::byte_string(keepsake);
+    quote!(const _KEEPSAKE: usize = <[u8]>::len(#keepsake);)
 }

@@ -39,6 +39,13 @@ pub fn kernels(input: TokenStream) -> TokenStream {
     embed::once().into()
 }
 
+/// Keeps the bitcode of `gpu-kernels`, where the PTX step finds the float functions.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __keep_bitcode(_: TokenStream) -> TokenStream {
+    embed::bitcode_only().into()
+}
+
 /// The PTX step's worker process calls this.
 #[doc(hidden)]
 #[proc_macro]

@@ -55,6 +55,7 @@ pub use error::{BoxError, Error, ErrorKind, Location, Result};
 pub use executor::Executor;
 pub use flow::{Flow, FlowBuilder, SubflowHandle, subflow};
 pub use gpu_kernels::kernel::Index;
+pub use gpu_kernels::math::FloatExt;
 pub use gpu_kernels::{DeviceCopy, Zeroable, shared_array, thread, warp};
 pub use task::closure::{
     Atomic, ClosureHandle, Indices, TransformHandle, Value, Whole, for_each, single, transform,
@@ -102,9 +103,9 @@ pub use taskflow_rt_macros::DeviceCopy;
 /// What most programs need.
 pub mod prelude {
     pub use crate::{
-        Atomic, Buffer, Data, Device, DeviceCopy, Executor, Flow, FlowBuilder, Host, Index,
-        Indices, Launch, Scalar, TaskHandle, Value, View, Whole, copy, cpu, fill, for_each, kernel,
-        shared_array, single, subflow, thread, transform,
+        Atomic, Buffer, Data, Device, DeviceCopy, Executor, FloatExt, Flow, FlowBuilder, Host,
+        Index, Indices, Launch, Scalar, TaskHandle, Value, View, Whole, copy, cpu, fill, for_each,
+        kernel, shared_array, single, subflow, thread, transform,
     };
     pub use taskflow_rt_macros::flow;
 }
@@ -133,5 +134,7 @@ pub mod param {
 pub mod __private {
     pub use crate::flow::{Probe, ProbeAnything};
     pub use crate::task::Handle;
+    /// Lets tests run on the host what a GPU runs for std's float methods.
+    pub use gpu_kernels::math::bodies as math;
     pub use gpu_kernels::{kernel, registry};
 }

@@ -2,7 +2,7 @@
 
 use super::manifest::Instance;
 use super::reject::Explainer;
-use super::{adopt, aliasing, libcalls, names, panics};
+use super::{adopt, aliasing, libcalls, math, names, panics};
 use crate::llvm::Module;
 use crate::upstream::{Found, Upstream};
 use std::collections::BTreeSet;
@@ -22,6 +22,7 @@ pub(super) fn gather(
     loop {
         panics::lower_standard(source);
         libcalls::lower(source)?;
+        math::redirect(source, false);
 
         let mut trial = source.clone();
         trial.strip_debug_info();

@@ -9,6 +9,7 @@ mod gather;
 mod graph;
 mod libcalls;
 mod manifest;
+mod math;
 mod names;
 mod panics;
 mod reject;

@@ -23,6 +23,17 @@ const INTRINSIC: &str = concat!(
     "_"
 );
 
+/// Starts the names of `gpu_kernels`' math bodies.
+const MATH: &str = concat!(
+    "__taskflow_math_",
+    env!("CARGO_PKG_VERSION_MAJOR"),
+    "_",
+    env!("CARGO_PKG_VERSION_MINOR"),
+    "_",
+    env!("CARGO_PKG_VERSION_PATCH"),
+    "_"
+);
+
 pub(super) fn ours(role: &str, number: usize) -> String {
     format!("{OURS}{role}.{number}")
 }
@@ -38,6 +49,14 @@ pub(super) fn intrinsic_symbol(intrinsic: &str) -> String {
 /// Which of `gpu_kernels`' intrinsics this is, if any.
 pub(super) fn intrinsic(name: &str) -> Option<&str> {
     name.strip_prefix(INTRINSIC)
+}
+
+pub(super) fn math_symbol(family: &str, function: &str) -> String {
+    format!("{MATH}{family}_{function}")
+}
+
+pub(super) fn is_math(name: &str) -> bool {
+    name.starts_with(MATH)
 }
 
 /// A Rust path without its hash, or a C name as it is.

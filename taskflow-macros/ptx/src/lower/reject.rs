@@ -7,7 +7,8 @@ use crate::llvm::{Global, Module};
 use std::fmt::Write;
 use std::path::Path;
 
-/// The back end dies on some of these and silently approximates the others.
+/// The back end dies on some of these and silently approximates the others, so none may be left
+/// once [`math`](super::math) has redirected those that have bodies.
 const FLOAT_FUNCTIONS: [&str; 26] = [
     "sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh",
     "asinh", "acosh", "atanh", "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p",
@@ -103,6 +104,11 @@ impl Explainer<'_> {
                  - in that crate, mark the function `#[inline]`, make the static a `const`, or \
                  write `taskflow_rt::kernels!();`"
             ),
+            None if names::is_math(symbol) => {
+                "calls a float function, but `gpu-kernels` was built \
+                 without its bitcode. Run `cargo clean -p gpu-kernels`, and build again"
+                    .to_owned()
+            }
             None => format!("calls `{name}`, a C function that exists only on the host"),
         };
         self.explain(self.reaching(self.source, symbol).next(), symbol, &objection)
