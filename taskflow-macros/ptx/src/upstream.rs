@@ -64,7 +64,7 @@ pub(crate) struct Upstream {
     context: &'static Context,
     /// Each crate's `.rmeta` or `.rlib`.
     files: BTreeSet<PathBuf>,
-    kept: Option<Vec<Module>>,
+    kept: Option<Vec<Vec<u8>>>,
 }
 
 impl Upstream {
@@ -79,12 +79,18 @@ impl Upstream {
     pub(crate) fn find(&mut self, wanted: &mut BTreeSet<String>) -> Result<Vec<Found>, String> {
         let mut found = Vec::new();
         // Kept bitcode comes first: that of an rlib is already optimised for the host.
-        for module in self.kept()? {
+        let context = self.context;
+        for bitcode in self.kept()? {
+            // Bitcode spells out its symbols, so that of an unneeded crate is never parsed.
+            if !wanted.iter().any(|name| memmem::find(bitcode, name.as_bytes()).is_some()) {
+                continue;
+            }
+            let module = context.parse(bitcode)?;
             let symbols: Vec<_> =
                 wanted.iter().filter(|name| module.defines(name)).cloned().collect();
             if !symbols.is_empty() {
                 wanted.retain(|name| !symbols.contains(name));
-                found.push(Found { module: module.clone(), symbols });
+                found.push(Found { module, symbols });
             }
         }
 
@@ -117,15 +123,13 @@ impl Upstream {
         Ok(found)
     }
 
-    fn kept(&mut self) -> Result<&[Module], String> {
+    fn kept(&mut self) -> Result<&[Vec<u8>], String> {
         if self.kept.is_none() {
             let mut modules = Vec::new();
             for file in self.files.iter().filter(|file| !is_standard(file)) {
                 let metadata =
                     fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
-                modules.extend(
-                    kept_bitcode(&metadata).map(|code| self.context.parse(code)).transpose()?,
-                );
+                modules.extend(kept_bitcode(&metadata).map(<[u8]>::to_vec));
             }
             self.kept = Some(modules);
         }
