@@ -1,6 +1,7 @@
 //! Logarithms, and the inverse hyperbolic functions.
 
 use super::coefficients::{LN, LN_2, LN_ODD, LOG2_E, LOG10_E, TWELFTH};
+use super::hardware;
 use super::pair::Pair;
 use super::real::Real;
 use std::f64::consts::FRAC_1_SQRT_2;
@@ -40,6 +41,11 @@ pub(super) fn ln_pair<T: Real>(x: T, fine: bool) -> Pair<T> {
 /// `logarithm` if `x` is positive and finite, and what any logarithm of `x` is otherwise.
 #[inline(always)]
 fn or_edge<T: Real>(x: T, logarithm: T) -> T {
+    if !T::DOUBLE {
+        // Scaling keeps a negative subnormal from counting as zero.
+        let edge = hardware::log2(x.single() * f32::power_of_two(T::DIGITS));
+        return if x.is_positive_and_finite() { logarithm } else { T::of_single(edge) };
+    }
     // The product is infinite for an infinity, and NaN for a NaN.
     let edge = if x < T::ZERO { T::NAN } else { x * T::INFINITY };
     let result = if x.is_positive_and_finite() { logarithm } else { edge };
@@ -59,7 +65,12 @@ pub(super) fn ln<T: Real>(x: T) -> T {
 #[inline(always)]
 pub(super) fn log2<T: Real>(x: T) -> T {
     let (m, e) = x.split(FRAC_1_SQRT_2);
-    let part = near_one(m - T::ONE, false).times(Pair::constant(LOG2_E));
+    let (f, log2_e) = (m - T::ONE, Pair::<T>::constant(LOG2_E));
+    if !T::DOUBLE {
+        let small = (f * LN.at(f)).mul_add(log2_e.hi, log2_e.lo) * f;
+        return or_edge(x, T::of_int(e) + f.mul_add(log2_e.hi, small));
+    }
+    let part = near_one(f, false).times(log2_e);
     or_edge(x, Pair::ordered_sum(T::of_int(e), part.hi).plus_small(part.lo).round())
 }
 

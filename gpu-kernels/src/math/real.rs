@@ -71,6 +71,7 @@ pub(super) trait Real:
     fn sqrt(self) -> Self;
     fn round_ties_even(self) -> Self;
     fn is_nan(self) -> bool;
+    fn is_positive_and_finite(self) -> bool;
 
     /// The constant for this width.
     #[inline(always)]
@@ -110,11 +111,6 @@ pub(super) trait Real:
         };
         let e = x.top().wrapping_sub(Self::of(least).top()).wrapping_shr(Self::SHIFT);
         (x.with_top(x.top().wrapping_sub(e.wrapping_shl(Self::SHIFT))), e.wrapping_sub(boost))
-    }
-
-    #[inline(always)]
-    fn is_positive_and_finite(self) -> bool {
-        (self > Self::ZERO) & (self < Self::INFINITY)
     }
 
     #[inline(always)]
@@ -161,6 +157,11 @@ macro_rules! common {
         #[inline(always)]
         fn bottom(self) -> i32 {
             self.to_bits() as i32
+        }
+        #[inline(always)]
+        fn is_positive_and_finite(self) -> bool {
+            // LLVM makes seven instructions of the two comparisons of floats.
+            self.to_bits().wrapping_sub(1) < $float::MAX.to_bits()
         }
         common!(@forward $float:
             mul_add(factor, term) -> Self, copysign(sign) -> Self, min(other) -> Self,

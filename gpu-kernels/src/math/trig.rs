@@ -5,14 +5,20 @@ use super::pair::Pair;
 use super::real::Real;
 use super::reduce::{self, Angle};
 
+/// The quarter turns in `x`, and the sine and the cosine of the rest.
+#[inline(always)]
+fn reduced_sin_cos<T: Real>(x: T) -> (i32, T, T) {
+    let Angle { quarters, rest: Pair { hi: r, .. } } = reduce::radians(x, false);
+    let z = r * r;
+    // Adding zero to the cube lets a negative zero come through the sum.
+    (quarters, z.mul_add(r, T::ZERO).mul_add(SIN.at(z), r), z.mul_add(COS.at(z), T::ONE))
+}
+
 /// The sine of `x` plus some quarter turns.
 #[inline(always)]
 fn shifted_sin<T: Real>(x: T, ahead: i32) -> T {
-    let Angle { quarters, rest: Pair { hi: r, .. } } = reduce::radians(x, false);
-    let (quarters, z) = (quarters.wrapping_add(ahead), r * r);
-    // Adding zero to the cube lets a negative zero come through the sum.
-    let sine = z.mul_add(r, T::ZERO).mul_add(SIN.at(z), r);
-    let cosine = z.mul_add(COS.at(z), T::ONE);
+    let (quarters, sine, cosine) = reduced_sin_cos(x);
+    let quarters = quarters.wrapping_add(ahead);
     if quarters & 1 == 0 { sine } else { cosine }.negate_if(quarters & 2 != 0)
 }
 
@@ -42,7 +48,13 @@ pub(super) fn sin_cos_pairs<T: Real>(Angle { quarters, rest }: Angle<T>) -> (Pai
 
 #[inline(always)]
 pub(super) fn tan<T: Real>(x: T) -> T {
-    let (sine, cosine) = sin_cos_pairs(reduce::radians(x, true));
+    let (sine, cosine) = if T::DOUBLE {
+        sin_cos_pairs(reduce::radians(x, true))
+    } else {
+        let (quarters, sine, cosine) = reduced_sin_cos(x);
+        let (above, below) = if quarters & 1 == 0 { (sine, cosine) } else { (-cosine, sine) };
+        (Pair::exact(above), Pair::exact(below))
+    };
     if x == T::ZERO { x } else { sine.over(cosine) }
 }
 
