@@ -129,6 +129,20 @@ fn a_crate_with_our_macros_keeps_its_bitcode_out_of_the_executable() {
 }
 
 #[test]
+fn float_methods_work_in_a_dependencys_optimised_bitcode() {
+    // The host's optimiser makes vector calls of the first, and `ldexp` of the second.
+    let source = "
+        #[inline(never)] pub fn sines(x: &mut [f32; 8]) { x.iter_mut().for_each(|x| *x = x.sin()) }
+        #[inline(never)] pub fn power(n: u32) -> f64 { f64::from(n as i32).exp2() + f64::from(n).tanh() }";
+    let mut project =
+        with_dependency("floats", source, "[profile.dev.package.floats-dep]\nopt-level = 3");
+    let uses = "{ let mut x = [x0 as f32; 8]; dep::sines(&mut x); (x[7] * 100.0) as u32 + dep::power(x0) as u32 }";
+    project.wrap_rustc(EMBED_BITCODE).write("src/main.rs", &program(uses));
+    project.cargo("run").expect(true, &["Ok([86, 94])"]);
+    assert!(!project.ptx().contains("sin.approx") && !project.ptx().contains(".extern"));
+}
+
+#[test]
 fn coverage_counters_stay_on_the_host() {
     let mut project = with_dependency("covered", HELPER, "");
     project

@@ -1,12 +1,12 @@
 use taskflow_rt::prelude::*;
 
-#[kernel]
-fn offender(x: &mut f32) {
-    *x = helper(*x);
+unsafe extern "C" {
+    safe fn frexp(x: f64, exponent: &mut i32) -> f64;
 }
 
-fn helper(x: f32) -> f32 {
-    x.exp2()
+#[kernel]
+fn offender(x: &mut f64, exponent: &mut i32) {
+    *x = frexp(*x, exponent);
 }
 
 fn main() {}
