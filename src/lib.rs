@@ -12,6 +12,7 @@ macro_rules! manual {
 manual! {
     readme: "../README.md",
     kernels: "../docs/kernels.md",
+    math: "../docs/math.md",
     data: "../docs/data.md",
     flows: "../docs/flows.md",
 }
