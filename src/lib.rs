@@ -1,5 +1,6 @@
-//! The examples, tests and benchmarks of `taskflow-rt`. This library only makes the manual's code
-//! into doctests.
+//! What the tests and the benchmark of `taskflow-rt` share. The manual's code becomes doctests here.
+
+pub mod kernels;
 
 macro_rules! manual {
     ($($page:ident: $file:literal),* $(,)?) => {$(
@@ -13,6 +14,8 @@ manual! {
     readme: "../README.md",
     kernels: "../docs/kernels.md",
     math: "../docs/math.md",
+    cooperative: "../docs/cooperative.md",
+    porting: "../docs/porting.md",
     data: "../docs/data.md",
     flows: "../docs/flows.md",
 }

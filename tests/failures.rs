@@ -30,7 +30,7 @@ fn a_kernels_panic_names_its_task_and_line_and_the_device_lives_on() -> Result<(
         let error = expect_error(
             executor.run(&mut flow),
             ErrorKind::Panic,
-            &["`lookup`", "tests/failures.rs"],
+            &["`lookup`", "tests/failures.rs", " 7777", "index out of bounds"],
         );
         assert_eq!((error.task(), error.location().unwrap().line), (Some("lookup"), GATHER_LINE));
         expect_error(out.to_vec(), ErrorKind::Poisoned, &["`lookup`", "overwrite"]);
@@ -83,7 +83,20 @@ fn every_kind_of_panic_reports_its_line() -> Result<()> {
             .enumerate()
     {
         let outcome = run_task(for_each(&device().upload(&[9, case as u32, 9])?, body));
-        let error = expect_error(outcome, ErrorKind::Panic, &["tests/failures.rs"]);
+        let message = [
+            "a message with ",
+            "`left != right` failed",
+            "on a `None` value",
+            "divide by zero",
+            "it fits",
+            " in a call",
+            "failed: case != 6",
+        ][case];
+        let error = expect_error(
+            outcome,
+            ErrorKind::Panic,
+            &["tests/failures.rs", "for element 1", message],
+        );
         assert_eq!(error.location().unwrap().line, line, "case {case}");
     }
     run_task(for_each(&device().upload(&[9])?, body))

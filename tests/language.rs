@@ -2,38 +2,13 @@
 
 mod common;
 
-use common::{device, ptx_of, run_task};
-use num_complex::Complex;
-use std::fmt::Debug;
+use common::{agrees, device, ptx_of, run_task, words};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering};
 use taskflow_rt::Result;
 use taskflow_rt::prelude::*;
 
 taskflow_rt::kernels!();
-
-/// Applies `function` on the device and on the host.
-#[track_caller]
-fn agrees<T, U, F>(inputs: &[T], function: F) -> Result<()>
-where
-    T: DeviceCopy + Debug,
-    U: DeviceCopy + PartialEq + Debug,
-    F: Fn(T) -> U + Copy + Send + Sync + 'static,
-{
-    let mut outputs = device().filled(inputs.len(), None)?;
-    run_task(transform(&device().upload(inputs)?, &mut outputs, move |input| {
-        Some(function(input))
-    }))?;
-    for (&input, output) in inputs.iter().zip(outputs.to_vec()?) {
-        assert_eq!(output, Some(function(input)), "for {input:?}");
-    }
-    Ok(())
-}
-
-fn words() -> Vec<u64> {
-    let mut rng = fastrand::Rng::with_seed(1);
-    (0..500).map(|i| rng.u64(..) >> (i % 64)).chain([0, 1, u64::MAX]).collect()
-}
 
 /// Pairs of edge values, and of random bits.
 fn float_pairs() -> Vec<(f64, f64)> {
@@ -174,17 +149,6 @@ fn iterators_slices_strings_and_tables() -> Result<()> {
 }
 
 #[test]
-fn another_crates_generic_code() -> Result<()> {
-    agrees(&words(), |word| {
-        let c = Complex::new((word % 512) as f64 / 256.0 - 1.5, 0.25);
-        std::iter::successors(Some(c), |z| Some(z * z + c))
-            .take(50)
-            .take_while(|z| z.norm_sqr() < 4.0)
-            .count()
-    })
-}
-
-#[test]
 fn a_by_value_argument_is_the_callees_own() -> Result<()> {
     #[inline(never)]
     fn bump(mut values: [u64; 9], at: usize) -> [u64; 9] {
@@ -239,5 +203,141 @@ fn closures_that_look_alike_keep_their_own_kernels() -> Result<()> {
     assert_eq!(x.to_vec()?, [17]);
     let modules = ptx_of("for_each", "wide_integers_and_their_casts");
     assert_eq!(modules.len(), 3);
+    Ok(())
+}
+
+#[test]
+fn bit_tricks_and_checked_arithmetic() -> Result<()> {
+    agrees(&words(), |word| {
+        let (low, high) = (word as i32, (word >> 32) as i32);
+        let counts = [
+            word.leading_zeros(),
+            word.trailing_ones(),
+            word.count_ones(),
+            word.checked_ilog10().unwrap_or(99),
+        ];
+        let checked = (
+            low.checked_div(high),
+            low.checked_pow(3),
+            low.overflowing_mul(high),
+            (word as i8).checked_neg(),
+        );
+        let clamped = (
+            low.saturating_mul(high),
+            low.abs_diff(high),
+            low.rem_euclid(7),
+            (word as u16).saturating_sub(999),
+        );
+        (
+            counts,
+            checked,
+            clamped,
+            word.isqrt(),
+            word.swap_bytes().rotate_left(low as u32),
+            i64::from(low).midpoint(high.into()),
+        )
+    })
+}
+
+#[test]
+fn parsing_formatting_and_control_flow() -> Result<()> {
+    use std::fmt::Write;
+    struct Sink([u8; 48], usize);
+    impl Write for Sink {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0
+                .get_mut(self.1..self.1 + text.len())
+                .ok_or(std::fmt::Error)?
+                .copy_from_slice(text.as_bytes());
+            self.1 += text.len();
+            Ok(())
+        }
+    }
+    fn round_trip(word: u64) -> Option<(u64, [u8; 48])> {
+        let mut sink = Sink([b' '; 48], 0);
+        write!(sink, "{word:x},{}", char::from_digit(word as u32 % 40, 36)?).ok()?;
+        let (digits, _) = str::from_utf8(&sink.0).ok()?.split_once(',')?;
+        Some((u64::from_str_radix(digits, 16).ok()?, sink.0))
+    }
+    agrees(&words(), round_trip)?;
+    agrees(&words(), |mut word| {
+        let mut steps = 0u32;
+        'outer: loop {
+            for divisor in (2..9).rev().step_by(2) {
+                match (word % divisor, steps) {
+                    (_, 200..) => break 'outer None,
+                    (0, _) if word > divisor => word /= divisor,
+                    (1 | 3, 50..=60) => break 'outer Some(word),
+                    _ => word = word.wrapping_mul(3) ^ 1,
+                }
+                steps += 1;
+            }
+        }
+    })
+}
+
+#[test]
+fn long_and_variable_copies_move_whole_words() -> Result<()> {
+    agrees(&words(), |word| {
+        let mut table: [u64; 64] = std::array::from_fn(|i| word.rotate_left(i as u32));
+        let (from, to, len) =
+            (word as usize % 30, (word >> 8) as usize % 30, (word >> 16) as usize % 30);
+        let saved = *black_box(&table);
+        table.copy_within(from..from + len, to);
+        table[to + len..to + len + from % 4].fill(0);
+        let mut bytes = Aligned([7u8; 64]);
+        bytes.0[..len].fill(from as u8);
+        bytes.0.copy_within(..len, 16);
+        (table, black_box(saved)[to], bytes)
+    })?;
+
+    #[kernel]
+    fn copy_rows(len: usize, from: &[f32; 64], to: &mut [f32; 64], part: &mut [f32; 64]) {
+        *to = *from;
+        part[..len].copy_from_slice(&from[..len]);
+    }
+    let (mut to, mut part) = (device().zeros(3)?, device().zeros(3)?);
+    run_task(copy_rows(63, &device().filled(3, [1.0; 64])?, &mut to, &mut part))?;
+    assert_eq!((to.to_vec()?[2], &part.to_vec()?[2][62..]), ([1.0; 64], &[1.0, 0.0][..]));
+    let ptx = ptx_of("copy_rows", "wide_integers_and_their_casts").concat();
+    assert!(ptx.lines().any(|line| line.contains("st.global") && line.contains("32")), "{ptx}");
+    Ok(())
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_gpu_has_none_of_the_hosts_features() -> Result<()> {
+    let mut found = device().scalar(true)?;
+    run_task(single(&mut found, |found| *found = is_x86_feature_detected!("popcnt")))?;
+    assert_eq!(found.get()?, !device().is_gpu());
+    Ok(())
+}
+
+#[test]
+fn fast_math_is_close_and_only_where_it_was_asked_for() -> Result<()> {
+    fn wave(x: f32) -> f32 {
+        x.sin() * x.exp() / x.sqrt() + x
+    }
+    #[kernel(fast_math)]
+    fn rough(x: &mut f32) {
+        *x = wave(*x);
+    }
+    #[kernel]
+    fn exact(x: &mut f32) {
+        *x = wave(*x);
+    }
+    let values: Vec<_> = (1..300).map(|i| i as f32 / 100.0).collect();
+    let (mut a, mut b) = (device().upload(&values)?, device().upload(&values)?);
+    Executor::new().run(&mut flow! { rough = rough(&mut a); exact = exact(&mut b); }?)?;
+    for ((x, a), b) in values.into_iter().zip(a.to_vec()?).zip(b.to_vec()?) {
+        assert!((a / wave(x) - 1.0).abs() < 1e-4 && (b / wave(x) - 1.0).abs() < 1e-6, "at {x}");
+    }
+    let [rough, exact] =
+        ["rough", "exact"].map(|kernel| ptx_of(kernel, "wide_integers_and_their_casts").concat());
+    assert!(
+        rough.contains("sin.approx")
+            && !exact.contains("sin.approx")
+            && exact.contains("div.rn.f32")
+    );
     Ok(())
 }

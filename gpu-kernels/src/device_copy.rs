@@ -1,8 +1,9 @@
 //! The types that may cross between host and device.
 
+use crate::atomic::AtomicF32;
 use std::marker::PhantomData;
 use std::num::{NonZero, Saturating, Wrapping};
-use std::sync::atomic::{AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{self, AtomicI32, AtomicIsize, AtomicU32, AtomicUsize};
 
 /// Plain data, which means the same on every device: a buffer element or a kernel argument.
 ///
@@ -57,6 +58,13 @@ pub unsafe trait HasAtomic: DeviceCopy {
     type Atomic: SliceElement;
 }
 
+/// A value at a multiple of 16 bytes, which a GPU therefore loads and stores 16 bytes at a time.
+///
+/// Use `Aligned<[f32; 4]>` as a buffer's element, or cast a raw kernel's pointer to it.
+#[derive(Clone, Copy, Default, PartialEq, Debug)]
+#[repr(C, align(16))]
+pub struct Aligned<T>(pub T);
+
 macro_rules! zeroable {
     ($([$($param:ident),*] $ty:ty),* $(,)?) => {$(
         // SAFETY: the type holds nothing but numbers and the values of its parameters.
@@ -68,10 +76,45 @@ macro_rules! zeroable {
 
 zeroable! {
     [] f32, [] f64, [] bool, [] char, [] (),
-    [T] Wrapping<T>, [T] Saturating<T>,
+    [] half::f16, [] half::bf16,
+    [T] Aligned<T>, [T] Wrapping<T>, [T] Saturating<T>,
     [A] (A,), [A, B] (A, B), [A, B, C] (A, B, C), [A, B, C, D] (A, B, C, D),
     [A, B, C, D, E] (A, B, C, D, E), [A, B, C, D, E, F] (A, B, C, D, E, F),
     [A, B, C, D, E, F, G] (A, B, C, D, E, F, G), [A, B, C, D, E, F, G, H] (A, B, C, D, E, F, G, H),
+}
+
+#[cfg(feature = "num-complex")]
+zeroable!([T] num_complex::Complex<T>);
+
+#[cfg(feature = "glam")]
+mod for_glam {
+    use super::{DeviceCopy, Zeroable};
+    use glam::*;
+
+    zeroable! {
+        [] Vec2, [] Vec3, [] Vec3A, [] Vec4, [] Quat, [] Mat2, [] Mat3, [] Mat3A, [] Mat4, [] Affine2, [] Affine3A,
+        [] DVec2, [] DVec3, [] DVec4, [] DQuat, [] DMat2, [] DMat3, [] DMat4, [] DAffine2, [] DAffine3,
+        [] IVec2, [] IVec3, [] IVec4, [] UVec2, [] UVec3, [] UVec4,
+    }
+}
+
+#[cfg(feature = "nalgebra")]
+mod for_nalgebra {
+    use super::{DeviceCopy, Zeroable};
+    use nalgebra::{Point, Quaternion, SMatrix, Scalar, Unit};
+
+    // SAFETY: it holds only an array of `T`.
+    unsafe impl<T: DeviceCopy, const R: usize, const C: usize> DeviceCopy for SMatrix<T, R, C> {}
+    // SAFETY: as above.
+    unsafe impl<T: Zeroable, const R: usize, const C: usize> Zeroable for SMatrix<T, R, C> {}
+    // SAFETY: as above.
+    unsafe impl<T: DeviceCopy + Scalar, const D: usize> DeviceCopy for Point<T, D> {}
+    // SAFETY: as above.
+    unsafe impl<T: Zeroable + Scalar, const D: usize> Zeroable for Point<T, D> {}
+    // SAFETY: it holds only a `T`.
+    unsafe impl<T: DeviceCopy> DeviceCopy for Unit<T> {}
+
+    zeroable!([T] Quaternion<T>);
 }
 
 macro_rules! integers {
@@ -100,7 +143,7 @@ unsafe impl<T: DeviceCopy, E: DeviceCopy> DeviceCopy for Result<T, E> {}
 macro_rules! atomics {
     ($($atomic:ty: $plain:ty),*) => {$(
         const _: () = assert!(align_of::<$atomic>() == align_of::<$plain>());
-        // SAFETY: std documents that each atomic has its integer's size and valid values.
+        // SAFETY: each atomic documents that it has its number's size and valid values.
         unsafe impl HasAtomic for $plain {
             type Atomic = $atomic;
         }
@@ -110,5 +153,7 @@ macro_rules! atomics {
 }
 
 // A GPU has no narrower atomics: it would update the whole word around them.
-atomics!(AtomicU32: u32, AtomicI32: i32, AtomicU64: u64, AtomicI64: i64);
-atomics!(AtomicUsize: usize, AtomicIsize: isize);
+atomics!(AtomicU32: u32, AtomicI32: i32, AtomicUsize: usize, AtomicIsize: isize, AtomicF32: f32);
+// Elsewhere an atomic may need more alignment than its number has.
+#[cfg(target_pointer_width = "64")]
+atomics!(atomic::AtomicU64: u64, atomic::AtomicI64: i64, crate::atomic::AtomicF64: f64);

@@ -11,15 +11,17 @@
 //! `barrier.sync`, `shfl.sync` and `vote.sync` allow that. `bar.sync` and the `.aligned` forms do
 //! not, and must never be used here.
 
-use crate::emulator;
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicU32, Ordering};
 
-type Address = *mut u8;
+pub(crate) type Address = *mut u8;
+/// Four bytes of any value, padding included.
+pub(crate) type Word = std::mem::MaybeUninit<u32>;
 
 #[rustfmt::skip]
 macro_rules! llvm_type {
     () => { "void" };
     (u32) => { "i32" };
+    (Word) => { "i32" };
     (u64) => { "i64" };
     (usize) => { "i64" };
     (Address) => { "ptr" };
@@ -63,14 +65,30 @@ macro_rules! intrinsics {
             }
         )*
 
-        /// The GPU meaning of every intrinsic.
-        pub(crate) const DEVICE_IR: &str = concat!($(
+        /// The GPU meaning of this module's intrinsics.
+        pub(super) const IR: &str = concat!($(
             "define ", llvm_type!($($result)?), " @", symbol!($name),
             "(", llvm_parameters!($($arg: $ty),*), ") alwaysinline {\n", $gpu,
             "\nret ", llvm_type!($($result)?), $(intrinsics!(@result $result),)? "\n}\n",
         )*);
     };
     (@result $ty:tt) => { " %r" };
+}
+
+/// Intrinsics that have no IR, because the PTX step works out each call by itself.
+macro_rules! markers {
+    ($($(#[$doc:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $(-> $result:ty)? $cpu:block)*) => {$(
+        $(#[$doc])*
+        #[unsafe(export_name = symbol!($name))]
+        pub(crate) extern "C-unwind" fn $name($($arg: $ty),*) $(-> $result)? $cpu
+    )*};
+}
+
+/// Assembly that has effects, takes `$operands` and gives nothing.
+macro_rules! effect {
+    ($text:literal $(, $constraints:literal, $operands:literal)?) => {
+        concat!("call void asm sideeffect \"", $text, "\", \"", $($constraints, ",",)? "~{memory}\"(", $($operands,)? ") convergent")
+    };
 }
 
 macro_rules! register {
@@ -103,12 +121,18 @@ macro_rules! unary {
     };
 }
 
-intrinsics! {
-    /// The block of an element-wise launch. The CPU walks ranges of elements instead.
-    fn tile() -> u32 { gpu: register!("ctaid.x"), cpu: unreachable!("the CPU has no tiles") }
-    /// The thread within [`tile`].
-    fn place_in_tile() -> u32 { gpu: register!("tid.x"), cpu: unreachable!("the CPU has no tiles") }
+mod markers;
+mod memory;
+mod threads;
+mod warps;
 
+pub(crate) use {markers::*, memory::*, threads::*, warps::*};
+
+/// The GPU meaning of every intrinsic, as one module in several parts.
+pub(crate) const DEVICE_IR: &[&str] =
+    &[IR, memory::DECLARATIONS, memory::IR, threads::IR, warps::IR, markers::IR];
+
+intrinsics! {
     /// Reads a flag in device memory. A cached value will do: it only has to show what kernels
     /// that have ended wrote.
     fn read_flag(flag: Address) -> u32 {
@@ -122,43 +146,6 @@ intrinsics! {
     fn exit() {
         gpu: r#"call void asm sideeffect "exit;", ""()"#,
         cpu: unreachable!("a panic on the CPU unwinds"),
-    }
-
-    fn raw_thread_idx_x() -> u32 { gpu: register!("tid.x"), cpu: emulator::position().thread[0] }
-    fn raw_thread_idx_y() -> u32 { gpu: register!("tid.y"), cpu: emulator::position().thread[1] }
-    fn raw_thread_idx_z() -> u32 { gpu: register!("tid.z"), cpu: emulator::position().thread[2] }
-    fn raw_block_idx_x() -> u32 { gpu: register!("ctaid.x"), cpu: emulator::position().block[0] }
-    fn raw_block_idx_y() -> u32 { gpu: register!("ctaid.y"), cpu: emulator::position().block[1] }
-    fn raw_block_idx_z() -> u32 { gpu: register!("ctaid.z"), cpu: emulator::position().block[2] }
-    fn raw_block_dim_x() -> u32 { gpu: register!("ntid.x"), cpu: emulator::position().block_dim[0] }
-    fn raw_block_dim_y() -> u32 { gpu: register!("ntid.y"), cpu: emulator::position().block_dim[1] }
-    fn raw_block_dim_z() -> u32 { gpu: register!("ntid.z"), cpu: emulator::position().block_dim[2] }
-    fn raw_grid_dim_x() -> u32 { gpu: register!("nctaid.x"), cpu: emulator::position().grid_dim[0] }
-    fn raw_grid_dim_y() -> u32 { gpu: register!("nctaid.y"), cpu: emulator::position().grid_dim[1] }
-    fn raw_grid_dim_z() -> u32 { gpu: register!("nctaid.z"), cpu: emulator::position().grid_dim[2] }
-    fn raw_lane_id() -> u32 { gpu: register!("laneid"), cpu: emulator::position().lane() }
-
-    fn raw_sync_threads() {
-        gpu: r#"call void asm sideeffect "barrier.sync 0;", "~{memory}"() convergent"#,
-        cpu: emulator::barrier(),
-    }
-    fn device_fence() {
-        gpu: r#"call void asm sideeffect "fence.sc.gpu;", "~{memory}"()"#,
-        cpu: fence(Ordering::SeqCst),
-    }
-
-    /// The `value` of the lane `from`.
-    fn raw_shuffle(mask: u32, value: u32, from: u32) -> u32 {
-        gpu: "%r = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 %mask, i32 %value, i32 %from, i32 31)",
-        cpu: emulator::exchange(mask, value)[from as usize % 32].unwrap_or(value),
-    }
-    /// A bit for each lane whose `vote` is not zero.
-    fn raw_ballot(mask: u32, vote: u32) -> u32 {
-        gpu: "%yes = icmp ne i32 %vote, 0
-              %r = call i32 @llvm.nvvm.vote.ballot.sync(i32 %mask, i1 %yes)",
-        cpu: emulator::exchange(mask, vote)
-            .iter()
-            .rfold(0, |bits, vote| bits << 1 | u32::from(vote.is_some_and(|vote| vote != 0))),
     }
 
     /// `2ˣ` within 2 ulps. A subnormal result becomes zero.
@@ -187,8 +174,9 @@ fn upper_word(x: f64) -> f64 {
     if x.is_subnormal() { 0.0_f64.copysign(x) } else { f64::from_bits(x.to_bits() >> 32 << 32) }
 }
 
-/// The block's shared array for `key`. It has no IR: the PTX step makes a variable for each key.
-#[unsafe(export_name = symbol!(raw_shared))]
-pub(crate) extern "C-unwind" fn raw_shared(key: u64, size: usize, align: usize) -> Address {
-    emulator::shared(key, size, align)
+/// The caller's `Location`, as intrinsics take it.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn here() -> Address {
+    std::ptr::from_ref(std::panic::Location::caller()).cast_mut().cast()
 }

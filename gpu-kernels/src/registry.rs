@@ -32,6 +32,14 @@ pub struct KernelCode {
     pub align: usize,
     /// The entry's name.
     pub entry: &'static str,
+    /// Its bytes of static shared memory.
+    pub shared_bytes: u32,
+    /// Whether an element-wise kernel has the code for tiles.
+    pub tiled: bool,
+    /// Whether it prints.
+    pub prints: bool,
+    /// Whether it may recurse, so that the driver cannot tell how much stack it needs.
+    pub recursive: bool,
     /// The module for every supported GPU.
     pub sm_75: &'static str,
     /// The module for compute capability 9.0 and later.

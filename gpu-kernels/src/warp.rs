@@ -1,6 +1,17 @@
-//! Exchanges among the 32 threads of a warp, in raw kernels.
+//! Exchanges among the 32 threads of a warp, in raw kernels. The names are those of Rust-CUDA's
+//! `cuda_std`.
+//!
+//! # Safety
+//!
+//! Every `unsafe` function here takes a `mask` with a bit for each lane that takes part. It must
+//! include the calling lane, and every lane in it that has not ended must make the same call with
+//! the same mask. A shuffle must read a lane that takes part.
 
-use crate::intrinsics;
+#![allow(clippy::missing_safety_doc, reason = "the module's header has it")]
+
+use crate::DeviceCopy;
+use crate::intrinsics::{self, Word};
+use std::mem::MaybeUninit;
 
 /// The thread's number within its warp.
 #[inline(always)]
@@ -9,28 +20,223 @@ pub fn lane_id() -> u32 {
     unsafe { intrinsics::raw_lane_id() }
 }
 
-/// A bit for each lane in `mask` whose `predicate` is true.
-///
-/// # Safety
-///
-/// `mask` includes this lane, and every lane in it that has not ended makes this call with it.
+/// The lanes that happen to run together with this one. That can change at any instruction, so it
+/// is no basis for another function's mask. On the CPU device it is this lane alone.
+#[inline(always)]
+pub fn activemask() -> u32 {
+    // SAFETY: it only reads the warp's state.
+    unsafe { intrinsics::raw_active_lanes() }
+}
+
+/// Waits for the lanes in `mask`. Their writes are then visible.
+#[inline(always)]
+pub unsafe fn sync_warp(mask: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { intrinsics::raw_sync_warp(mask) }
+}
+
+/// A bit for each lane whose `predicate` is true.
 #[inline(always)]
 pub unsafe fn warp_vote_ballot(mask: u32, predicate: bool) -> u32 {
     // SAFETY: the caller's promise.
     unsafe { intrinsics::raw_ballot(mask, predicate.into()) }
 }
 
-/// The `value` of the lane `lane ^ lane_mask`, and whether that lane may be read. The warp is cut
-/// into groups of `width` lanes; a lane that asks for one in a later group keeps its own value.
-///
-/// # Safety
-///
-/// As for [`warp_vote_ballot`]. The lane that is read must be in `mask` and must not have ended.
+/// Whether every lane's `predicate` is true.
 #[inline(always)]
-pub unsafe fn warp_shuffle_xor(mask: u32, value: u32, lane_mask: u32, width: u32) -> (u32, bool) {
-    let lane = lane_id();
-    let readable = lane ^ lane_mask <= lane | (width - 1);
-    let from = if readable { lane ^ lane_mask } else { lane };
+pub unsafe fn warp_vote_all(mask: u32, predicate: bool) -> bool {
     // SAFETY: the caller's promise.
-    (unsafe { intrinsics::raw_shuffle(mask, value, from) }, readable)
+    unsafe { warp_vote_ballot(mask, !predicate) == 0 }
+}
+
+/// Whether any lane's `predicate` is true.
+#[inline(always)]
+pub unsafe fn warp_vote_any(mask: u32, predicate: bool) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { warp_vote_ballot(mask, predicate) != 0 }
+}
+
+/// Which lane a shuffle reads.
+#[derive(Clone, Copy)]
+pub(crate) enum Shuffle {
+    Idx,
+    Up,
+    Down,
+    Xor,
+}
+
+impl Shuffle {
+    /// `None` if that lane is outside what `lane` may read.
+    #[inline(always)]
+    pub(crate) fn source(self, lane: u32, by: u32, width: u32) -> Option<u32> {
+        let (by, within) = (by % 32, width.wrapping_sub(1));
+        let (first, last) = (lane & !within, lane | within);
+        match self {
+            Self::Idx => Some(first | by & within),
+            Self::Up => lane.checked_sub(by).filter(|&from| from >= first),
+            Self::Down => Some(lane.wrapping_add(by)).filter(|&from| from <= last),
+            Self::Xor => Some(lane ^ by).filter(|&from| from <= last),
+        }
+    }
+
+    /// Moves a value of any size, a word at a time.
+    ///
+    /// # Safety
+    ///
+    /// The module's, except that the result is only valid if the lane that is read takes part.
+    #[inline(always)]
+    pub(crate) unsafe fn apply<T: DeviceCopy>(
+        self,
+        mask: u32,
+        value: T,
+        by: u32,
+        width: u32,
+    ) -> MaybeUninit<T> {
+        /// Makes room for a whole last word.
+        #[repr(C)]
+        struct Padded<T>(MaybeUninit<T>, [Word; 0]);
+
+        let mut padded = Padded(MaybeUninit::new(value), []);
+        for at in 0..size_of::<T>().div_ceil(size_of::<Word>()) {
+            // SAFETY: the word is within `padded`, and the rest is the caller's promise.
+            unsafe {
+                let word = (&raw mut padded).cast::<Word>().add(at);
+                *word = match self {
+                    Self::Idx => intrinsics::shuffle_idx(mask, *word, by, width),
+                    Self::Up => intrinsics::shuffle_up(mask, *word, by, width),
+                    Self::Down => intrinsics::shuffle_down(mask, *word, by, width),
+                    Self::Xor => intrinsics::shuffle_xor(mask, *word, by, width),
+                };
+            }
+        }
+        padded.0
+    }
+}
+
+macro_rules! shuffles {
+    ($($(#[$doc:meta])* $name:ident($by:ident) = $mode:ident;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// The warp is cut into groups of `width` lanes, a power of two. The flag tells whether
+        /// the lane could be read; if not, this lane keeps its own value.
+        #[inline(always)]
+        #[track_caller]
+        pub unsafe fn $name<T: DeviceCopy>(mask: u32, value: T, $by: u32, width: u32) -> (T, bool) {
+            assert!(width.is_power_of_two() && width <= 32, "a shuffle's width must be a power of two, up to 32");
+            let in_range = Shuffle::$mode.source(lane_id(), $by, width).is_some();
+            // SAFETY: the caller's promise.
+            (unsafe { Shuffle::$mode.apply(mask, value, $by, width).assume_init() }, in_range)
+        }
+    )*};
+}
+
+shuffles! {
+    /// The `value` of the lane `idx` of this lane's group.
+    warp_shuffle_idx(idx) = Idx;
+    /// The `value` of the lane `delta` below this one.
+    warp_shuffle_up(delta) = Up;
+    /// The `value` of the lane `delta` above this one.
+    warp_shuffle_down(delta) = Down;
+    /// The `value` of the lane `lane ^ lane_mask`, unless that is in a later group.
+    warp_shuffle_xor(lane_mask) = Xor;
+}
+
+/// A number whose bits lanes can compare.
+pub trait WarpMatchValue: Copy {
+    #[doc(hidden)]
+    fn bits(self) -> u64;
+}
+
+macro_rules! match_values {
+    ($($ty:ty: $bits:expr),*) => {$(
+        impl WarpMatchValue for $ty {
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                $bits(self) as u64
+            }
+        }
+    )*};
+}
+
+match_values!(u32: u32::to_le, u64: u64::to_le, i32: i32::cast_unsigned, i64: i64::cast_unsigned);
+match_values!(f32: f32::to_bits, f64: f64::to_bits);
+
+/// A bit for each lane that has this lane's `value`.
+#[inline(always)]
+pub unsafe fn warp_match_any<T: WarpMatchValue>(mask: u32, value: T) -> u32 {
+    // SAFETY: the caller's promise.
+    let word = |shift: u32| unsafe { intrinsics::raw_match(mask, (value.bits() >> shift) as u32) };
+    if size_of::<T>() > 4 { word(0) & word(32) } else { word(0) }
+}
+
+/// `mask`, if every lane has the same `value`.
+#[inline(always)]
+pub unsafe fn warp_match_all<T: WarpMatchValue>(mask: u32, value: T) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    unsafe { warp_match_any(mask, value) == warp_vote_ballot(mask, true) }.then_some(mask)
+}
+
+/// How [`warp_reduce`] combines values. Sums wrap.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[allow(missing_docs, reason = "the names say it all")]
+pub enum WarpReductionOp {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+}
+
+/// `u32` or `i32`.
+pub trait WarpReduceValue: WarpMatchValue {
+    /// Flipping these bits makes values compare as unsigned numbers do.
+    #[doc(hidden)]
+    const SIGN: u32;
+    #[doc(hidden)]
+    fn from_bits(bits: u32) -> Self;
+}
+
+impl WarpReduceValue for u32 {
+    const SIGN: u32 = 0;
+
+    #[inline(always)]
+    fn from_bits(bits: u32) -> Self {
+        bits
+    }
+}
+
+impl WarpReduceValue for i32 {
+    const SIGN: u32 = 1 << 31;
+
+    #[inline(always)]
+    fn from_bits(bits: u32) -> Self {
+        bits.cast_signed()
+    }
+}
+
+/// The `value`s of all the lanes, combined.
+#[inline(always)]
+pub unsafe fn warp_reduce<T: WarpReduceValue>(mask: u32, value: T, op: WarpReductionOp) -> T {
+    type Instruction = unsafe extern "C-unwind" fn(u32, u32) -> u32;
+    let (instruction, combine, flip): (Instruction, fn(u32, u32) -> u32, _) = match op {
+        WarpReductionOp::Add => (intrinsics::raw_reduce_add, u32::wrapping_add, 0),
+        WarpReductionOp::Min => (intrinsics::raw_reduce_min, u32::min, T::SIGN),
+        WarpReductionOp::Max => (intrinsics::raw_reduce_max, u32::max, T::SIGN),
+        WarpReductionOp::And => (intrinsics::raw_reduce_and, |a, b| a & b, 0),
+        WarpReductionOp::Or => (intrinsics::raw_reduce_or, |a, b| a | b, 0),
+        WarpReductionOp::Xor => (intrinsics::raw_reduce_xor, |a, b| a ^ b, 0),
+    };
+    let own = value.bits() as u32 ^ flip;
+    // SAFETY: the caller's promise. The loop reads only lanes that take part, the same in each.
+    let combined = unsafe {
+        if intrinsics::architecture() >= 80 {
+            instruction(mask, own)
+        } else {
+            let present = warp_vote_ballot(mask, true);
+            let lanes = (0..32).filter(|lane| present >> lane & 1 == 1);
+            lanes.map(|lane| warp_shuffle_idx(mask, own, lane, 32).0).reduce(combine).unwrap_or(own)
+        }
+    };
+    T::from_bits(combined ^ flip)
 }

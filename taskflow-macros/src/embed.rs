@@ -26,16 +26,28 @@ pub(crate) fn once() -> TokenStream {
     code.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 
     let private = quote!(::taskflow_rt::__private);
-    let kernels = code.kernels.iter().map(
-        |KernelCode { key, type_name, size, align, entry, sm_75, sm_90 }| {
-            quote! {
-                #private::registry::KernelCode {
-                    key: #key, type_name: #type_name, size: #size, align: #align,
-                    entry: #entry, sm_75: #sm_75, sm_90: #sm_90,
-                }
+    let kernels = code.kernels.iter().map(|kernel| {
+        let KernelCode {
+            key,
+            type_name,
+            size,
+            align,
+            entry,
+            shared_bytes,
+            tiled,
+            prints,
+            recursive,
+            sm_75,
+            sm_90,
+        } = kernel;
+        quote! {
+            #private::registry::KernelCode {
+                key: #key, type_name: #type_name, size: #size, align: #align, entry: #entry,
+                shared_bytes: #shared_bytes, tiled: #tiled, prints: #prints, recursive: #recursive,
+                sm_75: #sm_75, sm_90: #sm_90,
             }
-        },
-    );
+        }
+    });
     let keepsake = keep(&code.keepsake);
     quote! {
         const _: () = {

@@ -1,6 +1,7 @@
 //! What the current thread is doing for us, and what becomes of its panics.
 
 use crate::error::{Error, Location, Result};
+use gpu_kernels::culprit::{self, Fault};
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
@@ -46,11 +47,7 @@ pub(crate) fn watch_panics() {
         let next = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             if inside_task() {
-                let place = info.location().map(|at| Location {
-                    file: at.file().to_owned(),
-                    line: at.line(),
-                    column: at.column(),
-                });
+                let place = info.location().map(Location::from);
                 let _ = LAST_PANIC.try_with(|last| last.set(place));
             }
             // A kernel may panic on every thread at once, and on a GPU it prints nothing.
@@ -65,7 +62,14 @@ pub(crate) fn watch_panics() {
 #[inline]
 pub(crate) fn catch<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        Err(Error::panic(LAST_PANIC.take(), text.or(payload.downcast_ref::<&str>().copied())))
+        let culprit = culprit::take();
+        if let Some(Fault { message, place }) = payload.downcast_ref() {
+            return Err(Error::panic(Some((*place).into()), Some(message), culprit.as_slice()));
+        }
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Err(Error::panic(LAST_PANIC.take(), text, culprit.as_slice()))
     })
 }

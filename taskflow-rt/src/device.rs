@@ -30,10 +30,15 @@ pub struct DeviceInfo {
     pub multiprocessors: u32,
     /// The most threads in a block of a raw kernel.
     pub max_threads_per_block: u32,
+    /// The most bytes of shared memory in a block, static and dynamic together.
+    pub max_shared_bytes: u32,
 }
 
 /// The same on every GPU that we support. The CPU device keeps to it too.
 pub(crate) const MAX_THREADS_PER_BLOCK: u32 = 1024;
+
+/// That of compute capability 9.0.
+pub(crate) const CPU_SHARED_BYTES: u32 = 227 << 10;
 
 impl Device {
     /// GPU 0, or the CPU device where there is no NVIDIA driver or no GPU.
@@ -94,6 +99,7 @@ impl Device {
             memory: gpu.map(|gpu| gpu.memory),
             multiprocessors: gpu.map_or_else(cpu_threads, |gpu| gpu.multiprocessors),
             max_threads_per_block: MAX_THREADS_PER_BLOCK,
+            max_shared_bytes: gpu.map_or(CPU_SHARED_BYTES, |gpu| gpu.max_shared_bytes),
         }
     }
 

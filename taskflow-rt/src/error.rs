@@ -1,5 +1,6 @@
 //! The one error type.
 
+use gpu_kernels::culprit::Culprit;
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,7 +24,9 @@ pub enum ErrorKind {
     Shape,
     /// A task's data is not where the task runs.
     WrongDevice,
-    /// A raw kernel's grid or block is out of range.
+    /// A foreign kernel's parameters are not those that were declared.
+    Signature,
+    /// A kernel's grid, block or shared memory is out of range.
     Launch,
     /// The edges form a cycle, or one names a task of another flow.
     Graph,
@@ -62,6 +65,21 @@ impl fmt::Display for Location {
     }
 }
 
+impl From<&std::panic::Location<'_>> for Location {
+    fn from(at: &std::panic::Location<'_>) -> Self {
+        Self { file: at.file().to_owned(), line: at.line(), column: at.column() }
+    }
+}
+
+/// One thread of a raw or a cooperative kernel. Each array is x, y, z.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct ThreadId {
+    /// Its block's place in the grid.
+    pub block: [u32; 3],
+    /// Its place in that block.
+    pub thread: [u32; 3],
+}
+
 /// An error, with the task that it concerns. Its `Debug` form is its message, so that it reads
 /// well when `main` returns it.
 #[derive(Clone)]
@@ -73,6 +91,7 @@ struct Details {
     message: String,
     task: Option<String>,
     location: Option<Location>,
+    thread: Option<ThreadId>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -83,15 +102,34 @@ impl Error {
             message: message.into(),
             task: None,
             location: None,
+            thread: None,
             source: None,
         }))
     }
 
-    pub(crate) fn panic(location: Option<Location>, message: Option<&str>) -> Self {
+    /// `suspects` are the calls of a kernel that it may have come from.
+    pub(crate) fn panic(
+        location: Option<Location>,
+        message: Option<&str>,
+        suspects: &[Culprit],
+    ) -> Self {
         let place = location.as_ref().map_or("an unknown place".to_owned(), Location::to_string);
+        let (culprit, thread) = match *suspects {
+            [Culprit::Thread { block, thread }] => (
+                format!(" in thread {thread:?} of block {block:?}"),
+                Some(ThreadId { block, thread }),
+            ),
+            [Culprit::Element(element)] => (format!(" for element {element}"), None),
+            [Culprit::Element(first), Culprit::Element(next), ..] => {
+                let (count, step) = (suspects.len(), next - first);
+                (format!(" for one of {count} elements from {first} on, {step} apart"), None)
+            }
+            _ => (String::new(), None),
+        };
         let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-        let mut error = Self::new(ErrorKind::Panic, format!("panicked at {place}{message}"));
-        error.0.location = location;
+        let mut error =
+            Self::new(ErrorKind::Panic, format!("panicked at {place}{culprit}{message}"));
+        (error.0.location, error.0.thread) = (location, thread);
         error
     }
 
@@ -124,6 +162,11 @@ impl Error {
     /// Where a kernel or a task panicked.
     pub fn location(&self) -> Option<&Location> {
         self.0.location.as_ref()
+    }
+
+    /// The thread that panicked, in a raw or a cooperative kernel.
+    pub fn thread(&self) -> Option<ThreadId> {
+        self.0.thread
     }
 }
 

@@ -51,15 +51,22 @@ mod flow;
 
 pub use data::{Buffer, Data, Host, Output, ReadGuard, Scalar, View, WriteGuard};
 pub use device::{Device, DeviceInfo};
-pub use error::{BoxError, Error, ErrorKind, Location, Result};
+pub use error::{BoxError, Error, ErrorKind, Location, Result, ThreadId};
 pub use executor::Executor;
 pub use flow::{Flow, FlowBuilder, SubflowHandle, subflow};
+pub use gpu_kernels::half::{self, bf16, f16};
 pub use gpu_kernels::kernel::Index;
 pub use gpu_kernels::math::FloatExt;
-pub use gpu_kernels::{DeviceCopy, Zeroable, shared_array, thread, warp};
+pub use gpu_kernels::{
+    Aligned, DeviceCopy, Zeroable, atomic, block, misc, shared, shared_array, thread, warp,
+};
+/// std's macros work in kernels. They are here so that code for `cuda_std` only changes its imports.
+#[doc(no_inline)]
+pub use std::{assert_eq, assert_ne, print, println};
 pub use task::closure::{
     Atomic, ClosureHandle, Indices, TransformHandle, Value, Whole, for_each, single, transform,
 };
+pub use task::foreign::{ForeignHandle, ForeignKernel, ForeignModule};
 pub use task::{
     Arg, CopyHandle, CpuHandle, Dim, FillHandle, Launch, Task, TaskHandle, TaskId, copy, cpu, fill,
 };
@@ -79,7 +86,15 @@ pub use task::{
 /// | `F` where `F: Fn(..)` | A closure | the closure |
 ///
 /// An `unsafe fn` is a raw kernel. It takes values, slices, `*const T` and `*mut T`, finds its
-/// place with [`thread`], and is given a [`Launch`] before its other arguments.
+/// place with [`thread`], and is given a [`Launch`] before its other arguments. A safe function that
+/// takes a [`&Block`](block::Block) is a cooperative kernel: see [`block`].
+///
+/// | Option | Effect on a GPU |
+/// |---|---|
+/// | `fma` | `a * b + c` may be one operation |
+/// | `fast_math` | That, and `f32` division, roots and elementary functions may be approximate |
+/// | `max_threads = N` | A raw kernel's blocks have at most `N` threads |
+/// | `min_blocks = N` | Registers are limited so that `N` blocks fit on a multiprocessor |
 pub use taskflow_rt_macros::kernel;
 
 /// Builds a [`Flow`] from tasks, `name = task;`, and edges, `a, b -> c -> d;`.
@@ -102,6 +117,8 @@ pub use taskflow_rt_macros::DeviceCopy;
 
 /// What most programs need.
 pub mod prelude {
+    pub use crate::block::{ALL, Atomics, Block, Matrix, SharedArray, SharedTile, Tile};
+    pub use crate::{Aligned, bf16, f16};
     pub use crate::{
         Atomic, Buffer, Data, Device, DeviceCopy, Executor, FloatExt, Flow, FlowBuilder, Host,
         Index, Indices, Launch, Scalar, TaskHandle, Value, View, Whole, copy, cpu, fill, for_each,
@@ -123,6 +140,11 @@ pub mod param {
         Borrowing, Building, CpuArg, CpuArgs, CpuCall, CpuParam, HostSlice, HostSliceMut, Lent,
         LentMut, OutputMut, OutputRef, OutputTaken,
     };
+    pub use crate::task::foreign::{ForeignArgs, Signature};
+    pub use gpu_kernels::block::param::{
+        AtomicsOf, BlockOf, MatrixOf, ReadTile, SharedOf, WriteTile,
+    };
+    pub use gpu_kernels::kernel::foreign::ForeignParam;
     pub use gpu_kernels::kernel::param::{
         Closure, ConstPointer, Exclusive, MutPointer, Only, Position, Read, Slice, Uniform, Write,
     };
@@ -137,4 +159,7 @@ pub mod __private {
     /// Lets tests run on the host what a GPU runs for std's float methods.
     pub use gpu_kernels::math::bodies as math;
     pub use gpu_kernels::{kernel, registry};
+
+    #[inline(always)]
+    pub fn is_plain<T: crate::DeviceCopy>() {}
 }

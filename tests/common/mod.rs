@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+use std::fmt::Debug;
 use std::process::{Command, Output};
 use taskflow_rt::prelude::*;
 use taskflow_rt::{Error, ErrorKind, Result, Task};
@@ -75,4 +76,28 @@ pub(crate) fn ptx_of(kernel: &str, test: &str) -> Vec<String> {
         .collect();
     assert!(!modules.is_empty(), "no PTX for `{kernel}`");
     modules
+}
+
+/// Applies `function` on the device and on the host.
+#[track_caller]
+pub(crate) fn agrees<T, U, F>(inputs: &[T], function: F) -> Result<()>
+where
+    T: DeviceCopy + Debug,
+    U: DeviceCopy + PartialEq + Debug,
+    F: Fn(T) -> U + Copy + Send + Sync + 'static,
+{
+    let mut outputs = device().filled(inputs.len(), None)?;
+    run_task(transform(&device().upload(inputs)?, &mut outputs, move |input| {
+        Some(function(input))
+    }))?;
+    for (&input, output) in inputs.iter().zip(outputs.to_vec()?) {
+        assert_eq!(output, Some(function(input)), "for {input:?}");
+    }
+    Ok(())
+}
+
+/// Seeded numbers of every magnitude.
+pub(crate) fn words() -> Vec<u64> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    (0..500).map(|i| rng.u64(..) >> (i % 64)).chain([0, 1, u64::MAX]).collect()
 }

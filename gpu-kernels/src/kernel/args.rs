@@ -25,9 +25,9 @@ pub struct Header {
     pub task: usize,
     /// Elements in an element-wise launch.
     pub len: Uniform<usize>,
-    /// The extent of their last axis but one.
+    /// The extent of their last axis but one; in a cooperative launch, the rows of tiles.
     pub rows: usize,
-    /// The extent of their last axis.
+    /// The extent of their last axis; in a cooperative launch, the columns of tiles.
     pub cols: usize,
     /// How they lie in memory.
     pub walk: Walk,
@@ -51,13 +51,15 @@ pub enum Walk {
     Strided,
 }
 
-/// The shape of a raw launch. Each array is x, y, z.
+/// The shape of a launch. Each array is x, y, z.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Grid {
     /// Blocks in the grid.
     pub blocks: [u32; 3],
     /// Threads in a block.
     pub threads: [u32; 3],
+    /// A block's dynamic shared memory.
+    pub shared_bytes: u32,
 }
 
 impl Header {

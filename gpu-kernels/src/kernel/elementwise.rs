@@ -2,6 +2,7 @@
 
 use super::param::{At, Param, Place};
 use super::{Args, Header, Index, Kernel, Walk};
+use crate::culprit::{Culprit, blame};
 use crate::intrinsics;
 use std::ops::Range;
 
@@ -31,6 +32,22 @@ pub fn blocks(len: usize, lanes: Option<usize>) -> usize {
     }
 }
 
+/// The elements of one GPU thread: the first, their number, and the distance between them.
+pub fn elements_of(
+    block: usize,
+    thread: usize,
+    len: usize,
+    lanes: Option<usize>,
+    walk: Walk,
+) -> [usize; 3] {
+    let (lanes, tiles) = lanes.map_or((1, 0), |lanes| (lanes, len / (lanes * THREADS)));
+    let start = (block + tiles.min(block) * (lanes - 1)) * THREADS;
+    match walk {
+        Walk::Vector if block < tiles => [start + thread * lanes, lanes, 1],
+        _ => [start + thread, if block < tiles { lanes } else { 1 }, THREADS],
+    }
+}
+
 /// One GPU thread. In a tiled launch the first blocks each take a whole tile. The others take what
 /// is left, an element to a thread.
 ///
@@ -45,7 +62,7 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>) {
     // SAFETY: the caller's promise. Threads get disjoint elements below `len`.
     unsafe {
         let (params, len) = (args.params.resolve(), header.len.get());
-        let (block, thread) = (intrinsics::tile() as usize, intrinsics::place_in_tile() as usize);
+        let (block, thread) = (intrinsics::grid_x() as usize, intrinsics::thread_x() as usize);
         let mut linear = block.wrapping_mul(THREADS).wrapping_add(thread);
         // Whether this block has a tile. If not, `linear` moves past those that do.
         let mut in_tile = |lanes: usize| {
@@ -55,7 +72,8 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>) {
             (block < tiles).then_some(linear.wrapping_sub(thread))
         };
 
-        if let (Some(lanes), Walk::Vector) = (const { lanes::<K::Params>(true) }, header.walk) {
+        let walk = if intrinsics::worth_tiling() { header.walk } else { Walk::Dense };
+        if let (Some(lanes), Walk::Vector) = (const { lanes::<K::Params>(true) }, walk) {
             if let Some(start) = in_tile(lanes) {
                 let first = header.index(start.wrapping_add(thread.wrapping_mul(lanes)));
                 return match const { K::Params::LANES } {
@@ -66,8 +84,7 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>) {
                     _ => tile::<K, 16, 1>(params, first),
                 };
             }
-        } else if let (Some(lanes), Walk::Spread) =
-            (const { lanes::<K::Params>(false) }, header.walk)
+        } else if let (Some(lanes), Walk::Spread) = (const { lanes::<K::Params>(false) }, walk)
             && let Some(start) = in_tile(lanes)
         {
             return tile::<K, SPREAD_LANES, THREADS>(
@@ -137,7 +154,7 @@ pub(super) unsafe fn on_cpu<K: Kernel>(args: &Args<K::Params>, mut range: Range<
         while let Some(first) = range.next() {
             let mut place = scattered(&header, first);
             loop {
-                K::call(params.item(place));
+                call_on_cpu::<K>(&params, place);
                 // Stepping along the row saves two divisions an element.
                 let At::Coordinates([_, _, col]) = &mut place.at else { unreachable!() };
                 *col += 1;
@@ -151,6 +168,29 @@ pub(super) unsafe fn on_cpu<K: Kernel>(args: &Args<K::Params>, mut range: Range<
     }
 }
 
+/// # Safety
+///
+/// That of [`Param::item`].
+#[inline(always)]
+unsafe fn call_on_cpu<K: Kernel>(params: &K::Params, place: Place) {
+    let linear = place.index.linear;
+    // SAFETY: the caller's promise.
+    blame(move || Culprit::Element(linear), || unsafe { K::call(params.item(place)) });
+}
+
+/// One call alone, by which the PTX step judges whether the kernel is light. Never called.
+///
+/// # Safety
+///
+/// That of [`Param::item`].
+#[inline]
+pub(super) unsafe fn one_call<K: Kernel>(params: &K::Params, index: Index) {
+    if const { matches!(K::FORM, super::Form::Elementwise) } {
+        // SAFETY: the caller's promise.
+        unsafe { K::call(params.item(Place { index, at: At::Offset(0) })) }
+    }
+}
+
 /// The loop that LLVM vectorises.
 ///
 /// # Safety
@@ -161,7 +201,7 @@ unsafe fn dense<K: Kernel>(header: &Header, params: K::Params, range: Range<usiz
     for linear in range {
         let place = Place { index: header.index(linear), at: At::Offset(linear) };
         // SAFETY: the caller's promise.
-        unsafe { K::call(params.item(place)) };
+        unsafe { call_on_cpu::<K>(&params, place) };
     }
 }
 

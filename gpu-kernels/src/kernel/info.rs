@@ -1,14 +1,13 @@
 //! A kernel instance with its type erased, for the runtime and for the PTX step.
 
 use super::param::{Param, Slot};
-use super::{Args, Form, Grid, Kernel, PanicRecord, elementwise, panic, raw};
+use super::{Args, Floats, Form, Grid, Kernel, cooperative, elementwise, panic, raw};
 use crate::intrinsics::DEVICE_IR;
 use std::alloc::Layout;
 use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::Range;
-use std::panic::Location;
 
 /// What the PTX step reads. It finds these among the crate's constants by their first 16 bytes,
 /// and takes the rest as 8-byte words in this order.
@@ -25,9 +24,14 @@ struct Manifest {
     type_name: fn() -> &'static str,
     /// Never called. Its debug info describes the kernel's closures.
     captures: fn(),
-    on_panic: unsafe extern "C-unwind" fn(*const PanicRecord, usize, Option<&Location<'_>>),
-    device_ir: *const u8,
+    on_panic: panic::Handler,
+    device_ir: *const &'static str,
     device_ir_len: usize,
+    /// Never called.
+    one_call: *const (),
+    floats: Floats,
+    max_threads: usize,
+    min_blocks: usize,
 }
 
 /// A kernel instance with its type erased.
@@ -42,11 +46,13 @@ pub struct KernelInfo {
     pub vector_lanes: Option<usize>,
     /// The same for a [`Walk::Spread`](super::Walk).
     pub spread_lanes: Option<usize>,
+    /// A cooperative kernel's threads along x and y.
+    pub block: [usize; 2],
     slots: fn() -> Vec<Slot>,
     on_cpu: unsafe fn(*const u8, Grid, Range<usize>),
 }
 
-// SAFETY: its raw pointers point to string constants.
+// SAFETY: its raw pointers point to constants and code.
 unsafe impl Sync for KernelInfo {}
 
 impl KernelInfo {
@@ -66,6 +72,20 @@ impl KernelInfo {
             on_panic: panic::on_panic,
             device_ir: DEVICE_IR.as_ptr(),
             device_ir_len: DEVICE_IR.len(),
+            one_call: elementwise::one_call::<K> as *const (),
+            floats: K::FLOATS,
+            max_threads: match K::FORM {
+                Form::Elementwise => {
+                    if K::MIN_BLOCKS > 0 {
+                        elementwise::THREADS
+                    } else {
+                        0
+                    }
+                }
+                Form::Raw => K::MAX_THREADS,
+                Form::Cooperative => K::Params::BLOCK[0] * K::Params::BLOCK[1],
+            },
+            min_blocks: K::MIN_BLOCKS,
         };
         Self {
             manifest,
@@ -73,6 +93,7 @@ impl KernelInfo {
             parameters: K::PARAMETERS,
             vector_lanes: elementwise::lanes::<K::Params>(true),
             spread_lanes: elementwise::lanes::<K::Params>(false),
+            block: K::Params::BLOCK,
             slots: slots::<K::Params>,
             on_cpu: on_cpu::<K>,
         }
@@ -81,6 +102,11 @@ impl KernelInfo {
     /// [`Kernel::FORM`].
     pub fn form(&self) -> Form {
         self.manifest.form
+    }
+
+    /// The most threads that it allows in a block, if it has a bound of its own.
+    pub fn max_threads(&self) -> Option<usize> {
+        Some(self.manifest.max_threads).filter(|&most| most > 0)
     }
 
     /// The layout of the kernel's [`Args`].
@@ -95,7 +121,7 @@ impl KernelInfo {
     }
 
     /// Runs part of a launch on this thread: elements of an element-wise kernel, which ignores
-    /// `grid`, or blocks of a raw one.
+    /// `grid`, or blocks of any other.
     ///
     /// # Safety
     ///
@@ -130,10 +156,10 @@ unsafe extern "C-unwind" fn entry<K: Kernel>(args: *const u8) {
     // SAFETY: the PTX entry passes its parameter, which the host filled for this launch.
     unsafe {
         let args = &*args.cast::<Args<K::Params>>();
-        if args.header.cancelled() {
-            return;
-        }
+        let cancelled = args.header.cancelled();
         match const { K::FORM } {
+            Form::Cooperative => cooperative::on_gpu::<K>(args, cancelled),
+            _ if cancelled => {}
             Form::Elementwise => elementwise::on_gpu::<K>(args),
             Form::Raw => raw::thread::<K>(args),
         }
@@ -146,6 +172,7 @@ unsafe fn on_cpu<K: Kernel>(args: *const u8, grid: Grid, part: Range<usize>) {
         let args = &*args.cast::<Args<K::Params>>();
         match const { K::FORM } {
             Form::Elementwise => elementwise::on_cpu::<K>(args, part),
+            Form::Cooperative => cooperative::on_cpu::<K>(args, part),
             Form::Raw => raw::on_cpu::<K>(args, grid, part),
         }
     }
@@ -156,7 +183,8 @@ fn captures<C>() {
     let _ = PhantomData::<C>;
 }
 
-fn slots<P: Param>() -> Vec<Slot> {
+/// Where the parameters `P` lie within [`Args`].
+pub fn slots<P: Param>() -> Vec<Slot> {
     let mut slots = Vec::new();
     P::slots(offset_of!(Args<P>, params), &mut slots);
     slots

@@ -8,7 +8,9 @@
 
 mod args;
 pub mod builtin;
+mod cooperative;
 mod elementwise;
+pub mod foreign;
 mod index;
 mod info;
 mod panic;
@@ -16,10 +18,10 @@ pub mod param;
 mod raw;
 
 pub use args::{Args, Grid, Header, Walk};
-pub use elementwise::{THREADS, VECTOR_BYTES, blocks};
+pub use elementwise::{THREADS, VECTOR_BYTES, blocks, elements_of};
 pub use index::Index;
-pub use info::KernelInfo;
 pub(crate) use info::key_of;
+pub use info::{KernelInfo, slots};
 pub use panic::{PanicRecord, PanicReport};
 
 use param::Param;
@@ -32,14 +34,29 @@ pub enum Form {
     Elementwise,
     /// Once for each thread of a grid that the caller chooses.
     Raw,
+    /// Once for each tile of its tile parameters, by a whole block.
+    Cooperative,
+}
+
+/// Which liberties a GPU may take with floats. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[repr(u64)]
+pub enum Floats {
+    /// None.
+    Strict,
+    /// A multiplication and an addition may become one operation.
+    Fused,
+    /// `f32` division, square roots and elementary functions may be approximate.
+    Fast,
 }
 
 /// A function that runs on a device. `#[kernel]` implements it.
 ///
 /// # Safety
 ///
-/// For [`Form::Elementwise`], `call` must be safe for any valid items, and a kernel with element
-/// parameters must have no [`param::Exclusive`] or [`param::Only`] ones.
+/// Unless it is raw, `call` must be safe for any valid items. Only an element-wise kernel without
+/// element parameters may have [`param::Exclusive`] or [`param::Only`] ones. A cooperative kernel
+/// has one block, some tiles, and no slice of atomics.
 pub unsafe trait Kernel: Sized + 'static {
     /// The name in error messages and in the PTX entry's name.
     const NAME: &'static str;
@@ -47,6 +64,12 @@ pub unsafe trait Kernel: Sized + 'static {
     const PARAMETERS: &'static [&'static str] = &[];
     /// How it is launched.
     const FORM: Form = Form::Elementwise;
+    /// How its floats are compiled.
+    const FLOATS: Floats = Floats::Strict;
+    /// The most threads in a block of a raw kernel; zero for no bound of its own.
+    const MAX_THREADS: usize = 0;
+    /// The blocks that should fit on a multiprocessor; zero for no wish.
+    const MIN_BLOCKS: usize = 0;
     /// The parameters, as a list `(A, (B, ()))`.
     type Params: Param;
 

@@ -1,6 +1,9 @@
 //! What a panic does on a GPU.
 
 use crate::intrinsics;
+use crate::thread::{
+    block_idx_x, block_idx_y, block_idx_z, thread_idx_x, thread_idx_y, thread_idx_z,
+};
 use std::panic::Location;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -21,15 +24,23 @@ pub struct PanicReport {
     pub panicked: bool,
     /// [`Header::task`](super::Header::task).
     pub task: usize,
-    /// The device address of the file's name; zero for an unknown place.
-    pub file: usize,
-    /// The length of that name.
-    pub file_len: usize,
+    /// The device address and the length of the file's name; zeros for an unknown place.
+    pub file: [usize; 2],
+    /// The same for the message.
+    pub message: [usize; 2],
     /// The line.
     pub line: u32,
     /// The column.
     pub column: u32,
+    /// The block's x, y and z.
+    pub block: [u32; 3],
+    /// The thread's x, y and z.
+    pub thread: [u32; 3],
 }
+
+/// The type of [`on_panic`].
+pub(super) type Handler =
+    unsafe extern "C-unwind" fn(*const PanicRecord, usize, Option<&Location<'_>>, *const u8, usize);
 
 /// The PTX step turns every panic into a call of this.
 ///
@@ -41,18 +52,26 @@ pub(super) unsafe extern "C-unwind" fn on_panic(
     record: *const PanicRecord,
     task: usize,
     location: Option<&Location<'_>>,
+    message: *const u8,
+    message_len: usize,
 ) {
     // SAFETY: the caller's promise. The swap lets one thread alone write the report.
     unsafe {
         if (*record).failed.swap(1, Ordering::Relaxed) == 0 {
-            let mut report =
-                PanicReport { panicked: true, task, file: 0, file_len: 0, line: 0, column: 0 };
-            if let Some(location) = location {
-                report.file = location.file().as_ptr().addr();
-                report.file_len = location.file().len();
-                (report.line, report.column) = (location.line(), location.column());
-            }
-            *(*record).report = report;
+            let (file, line, column) = match location {
+                Some(at) => ([at.file().as_ptr().addr(), at.file().len()], at.line(), at.column()),
+                None => ([0; 2], 0, 0),
+            };
+            *(*record).report = PanicReport {
+                panicked: true,
+                task,
+                file,
+                message: [message.addr(), message_len],
+                line,
+                column,
+                block: [block_idx_x(), block_idx_y(), block_idx_z()],
+                thread: [thread_idx_x(), thread_idx_y(), thread_idx_z()],
+            };
         }
         intrinsics::exit();
     }

@@ -27,6 +27,11 @@ pub enum SlotKind {
     Elements,
     /// It is a [`Span`].
     Span,
+    /// It is a [`Plane`]. With a tile's rows and columns, it sets the grid.
+    Matrix {
+        /// Zero columns stand for all of them.
+        tile: Option<[usize; 2]>,
+    },
     /// It holds a value, or nothing.
     Value,
 }
@@ -47,6 +52,15 @@ pub struct Slot {
 pub struct Place {
     pub(super) index: Index,
     pub(super) at: At,
+}
+
+impl Place {
+    /// In a cooperative kernel, the block's row and column in the grid, and the grid's extents.
+    #[inline(always)]
+    pub(crate) fn tile(self) -> ([usize; 2], [usize; 2]) {
+        let At::Coordinates([_, row, col]) = self.at else { unreachable!() };
+        ([row, col], [self.index.rows, self.index.cols])
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +90,9 @@ pub unsafe trait Param: Copy + 'static {
     const LANES: usize = 1;
     /// Whether it is, or holds, an element parameter.
     const HAS_ELEMENTS: bool = matches!(Self::KIND, SlotKind::Elements);
+
+    /// A cooperative kernel's threads along x and y; zero for any other.
+    const BLOCK: [usize; 2] = [0; 2];
 
     /// Appends the slots of a parameter that lies at `offset`.
     fn slots(offset: usize, slots: &mut Vec<Slot>) {
@@ -136,6 +153,7 @@ unsafe impl<H: Param, T: Param> Param for (H, T) {
     const ELEMENT_BYTES: usize = H::ELEMENT_BYTES + T::ELEMENT_BYTES;
     const LANES: usize = if H::LANES > T::LANES { H::LANES } else { T::LANES };
     const HAS_ELEMENTS: bool = H::HAS_ELEMENTS || T::HAS_ELEMENTS;
+    const BLOCK: [usize; 2] = if H::BLOCK[0] > 0 { H::BLOCK } else { T::BLOCK };
 
     fn slots(offset: usize, slots: &mut Vec<Slot>) {
         H::slots(offset + offset_of!(Self, 0), slots);
@@ -228,7 +246,7 @@ unsafe impl<T: DeviceCopy> Param for Uniform<T> {
     }
 }
 
-/// A closure, with what it captured.
+/// A closure with what it captured, or a foreign kernel's value.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Closure<F>(pub F);
@@ -374,6 +392,18 @@ element_params! {
     Write: &'a mut T = |element| &mut *element, stores: true;
     /// This call's own element, which it sets without reading.
     Overwrite: &'a mut T = |element| &mut *element, stores: true;
+}
+
+/// The slot of a matrix whose rows are contiguous.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plane {
+    /// The first element.
+    pub address: *mut u8,
+    /// Rows and columns.
+    pub shape: [usize; 2],
+    /// Elements from one row to the next.
+    pub stride: usize,
 }
 
 /// The slot of a parameter that is given a whole buffer.

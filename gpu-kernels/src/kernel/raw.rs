@@ -27,12 +27,8 @@ pub(super) unsafe fn on_cpu<K: Kernel>(args: &Args<K::Params>, grid: Grid, block
     let [width, height, _] = grid.blocks.map(|extent| extent as usize);
     for number in blocks {
         let block = [number % width, number / width % height, number / width / height];
-        let first = Position {
-            grid_dim: grid.blocks,
-            block_dim: grid.threads,
-            block: block.map(|coordinate| coordinate as u32),
-            thread: [0; 3],
-        };
+        let first =
+            Position { grid, block: block.map(|coordinate| coordinate as u32), thread: [0; 3] };
         // SAFETY: the caller's promise.
         emulator::run_block(first, &|| unsafe { thread::<K>(args) });
     }

@@ -8,13 +8,7 @@ use super::{exp, fast, gamma, log, normal, parts, power, trig};
 macro_rules! export {
     ($family:ident, $float:ty: $($name:ident($($arg:ident: $ty:ty),*) = $body:expr;)*) => {$(
         #[doc = concat!("C's `", stringify!($name), "`.")]
-        #[unsafe(export_name = concat!(
-            "__taskflow_math_",
-            env!("CARGO_PKG_VERSION_MAJOR"), "_",
-            env!("CARGO_PKG_VERSION_MINOR"), "_",
-            env!("CARGO_PKG_VERSION_PATCH"), "_",
-            stringify!($family), "_", stringify!($name)
-        ))]
+        #[unsafe(export_name = math_symbol!($family, $name))]
         pub extern "C-unwind" fn $name(x: $float $(, $arg: $ty)*) -> $float {
             $body(x $(, $arg)*)
         }

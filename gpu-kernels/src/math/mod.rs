@@ -7,6 +7,24 @@
 //! operands. It cannot panic, so its integer arithmetic wraps. It must not call a std method that
 //! [`bodies`] stands in for.
 
+/// The symbol under which the PTX step looks for a body.
+macro_rules! math_symbol {
+    ($family:ident, $name:ident) => {
+        concat!(
+            "__taskflow_math_",
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            "_",
+            env!("CARGO_PKG_VERSION_MINOR"),
+            "_",
+            env!("CARGO_PKG_VERSION_PATCH"),
+            "_",
+            stringify!($family),
+            "_",
+            stringify!($name)
+        )
+    };
+}
+
 // Each group uses only those above it.
 mod hardware;
 mod real;
@@ -29,5 +47,6 @@ mod gamma;
 
 pub mod bodies;
 mod ext;
+mod halves;
 
 pub use ext::FloatExt;

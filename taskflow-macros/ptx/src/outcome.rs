@@ -31,6 +31,10 @@ pub struct KernelCode {
     pub size: usize,
     pub align: usize,
     pub entry: String,
+    pub shared_bytes: u32,
+    pub tiled: bool,
+    pub prints: bool,
+    pub recursive: bool,
     pub sm_75: String,
     pub sm_90: String,
 }
@@ -48,9 +52,17 @@ impl Outcome {
             Self::Rejected(message) => put(&[&"rejected", message]),
             Self::Built(code) => {
                 code.warnings.iter().for_each(|warning| put(&[&"warning", warning]));
-                for KernelCode { key, type_name, size, align, entry, sm_75, sm_90 } in &code.kernels
-                {
-                    put(&[&"kernel", key, type_name, size, align, entry, sm_75, sm_90]);
+                for kernel in &code.kernels {
+                    put(&[
+                        &"kernel",
+                        &kernel.key,
+                        &kernel.type_name,
+                        &kernel.size,
+                        &kernel.align,
+                        &kernel.entry,
+                    ]);
+                    put(&[&kernel.shared_bytes, &kernel.tiled, &kernel.prints, &kernel.recursive]);
+                    put(&[&kernel.sm_75, &kernel.sm_90]);
                 }
                 put(&[&"built"]);
                 bytes.extend(&code.keepsake);
@@ -79,6 +91,10 @@ impl Outcome {
                     size: field(bytes)?,
                     align: field(bytes)?,
                     entry: field(bytes)?,
+                    shared_bytes: field(bytes)?,
+                    tiled: field(bytes)?,
+                    prints: field(bytes)?,
+                    recursive: field(bytes)?,
                     sm_75: field(bytes)?,
                     sm_90: field(bytes)?,
                 }),

@@ -57,6 +57,8 @@ pub(crate) fn own_library() -> io::Result<PathBuf> {
 pub(crate) struct Found {
     pub(crate) module: Module,
     pub(crate) symbols: Vec<String>,
+    /// Whether the PTX step has seen it before.
+    pub(crate) kept: bool,
 }
 
 /// The crates that the one being compiled depends on, directly or not.
@@ -90,7 +92,7 @@ impl Upstream {
                 wanted.iter().filter(|name| module.defines(name)).cloned().collect();
             if !symbols.is_empty() {
                 wanted.retain(|name| !symbols.contains(name));
-                found.push(Found { module, symbols });
+                found.push(Found { module, symbols, kept: true });
             }
         }
 
@@ -112,9 +114,11 @@ impl Upstream {
             for (bitcode, symbols) in members {
                 wanted.retain(|name| !symbols.contains(name));
                 match bitcode {
-                    Some(bitcode) => {
-                        found.push(Found { module: self.context.parse(&bitcode)?, symbols })
-                    }
+                    Some(bitcode) => found.push(Found {
+                        module: self.context.parse(&bitcode)?,
+                        symbols,
+                        kept: false,
+                    }),
                     None => codeless.extend(symbols),
                 }
             }

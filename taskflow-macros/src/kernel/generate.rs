@@ -1,9 +1,10 @@
 //! The items that stand for a kernel: a function that makes its task, and the task's handle.
 
-use super::signature::{Kernel, Kind, Parameter};
+use super::signature::{self, Form, Kernel, Kind, Parameter};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Attribute, Generics, Ident, ItemFn, Visibility, parse_quote};
 
 pub(super) fn items(kernel: &Kernel<'_>) -> TokenStream {
@@ -19,7 +20,9 @@ pub(super) fn items(kernel: &Kernel<'_>) -> TokenStream {
 /// Takes the place of a kernel that has a mistake, so that its uses add no errors of their own.
 pub(super) fn stand_in(function: &ItemFn) -> TokenStream {
     let (visibility, name, safety) = (&function.vis, &function.sig.ident, &function.sig.safety);
-    let is_argument = |input: &&syn::FnArg| !quote!(#input).to_string().ends_with("Index");
+    let is_argument = |input: &&syn::FnArg| {
+        !signature::names(input, &["Index", "Block", "SharedArray", "SharedTile"])
+    };
     let count = function.sig.inputs.iter().filter(is_argument).count()
         + usize::from(!quote!(#safety).is_empty());
     let parameters = (0..count).map(|_| quote!(_: impl ::core::marker::Sized));
@@ -56,6 +59,8 @@ fn bounded_generics(kernel: &Kernel<'_>) -> Generics {
     for Parameter { kind, ty, .. } in &kernel.parameters {
         predicates.push(match kind {
             Kind::Position => continue,
+            // The handle's own bounds on its element type are the user's to write.
+            _ if kind.borrow().is_some() => continue,
             Kind::Slice => parse_quote!(#ty: ::taskflow_rt::param::SliceElement),
             Kind::Closure => parse_quote!(#ty: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync),
             _ => parse_quote!(#ty: ::taskflow_rt::DeviceCopy),
@@ -83,6 +88,10 @@ struct Generator<'a> {
 }
 
 impl Generator<'_> {
+    fn is_raw(&self) -> bool {
+        self.kernel.form == Form::Raw
+    }
+
     fn phantom(&self) -> TokenStream {
         let names = self.generics.type_params().map(|parameter| &parameter.ident);
         quote!(::core::marker::PhantomData<fn() -> (#(#names,)*)>)
@@ -94,7 +103,7 @@ impl Generator<'_> {
             .parameters
             .iter()
             .enumerate()
-            .filter(|(_, parameter)| parameter.kind != Kind::Position)
+            .filter(|(_, parameter)| parameter.kind.takes_argument())
     }
 
     fn constructor(&self) -> TokenStream {
@@ -106,8 +115,8 @@ impl Generator<'_> {
         let (parameters, arguments, predicates) = self.generics.split_for_impl();
 
         let launch = Ident::new("launch", Span::mixed_site());
-        let launch_input = self.kernel.raw.then(|| quote!(#launch: ::taskflow_rt::Launch,));
-        let set_launch = self.kernel.raw.then(|| quote!(.__launch(#launch)));
+        let launch_input = self.is_raw().then(|| quote!(#launch: ::taskflow_rt::Launch,));
+        let set_launch = self.is_raw().then(|| quote!(.__launch(#launch)));
         let info = Ident::new("info", Span::mixed_site());
         let (inputs, bindings): (Vec<_>, Vec<_>) = self
             .arguments()
@@ -115,10 +124,9 @@ impl Generator<'_> {
                 let (name, ty, slot) = (&parameter.name, parameter.ty, parameter.slot());
                 match parameter.kind {
                     // The bare type lets rustc infer the closure's parameters from its bound.
-                    Kind::Closure => (
-                        quote!(#name: #ty),
-                        quote!(.__bind(#position, ::taskflow_rt::param::Closure(#name))),
-                    ),
+                    Kind::Closure => {
+                        (quote!(#name: #ty), quote!(.__bind::<#slot>(#position, #name)))
+                    }
                     _ => (
                         quote!(#name: impl ::taskflow_rt::Arg<#slot>),
                         quote!(.__bind::<#slot>(#position, #name)),
@@ -158,12 +166,19 @@ impl Generator<'_> {
         let name = function.unraw().to_string();
         let names =
             self.kernel.parameters.iter().map(|parameter| parameter.name.unraw().to_string());
-        let form = if self.kernel.raw { quote!(Raw) } else { quote!(Elementwise) };
+        let form = format_ident!("{}", format!("{:?}", self.kernel.form));
+        let options = self.kernel.options.constants();
         let slots = list(self.kernel.parameters.iter().map(Parameter::slot));
         let items: Vec<_> = (0..self.kernel.parameters.len())
             .map(|i| format_ident!("item{i}", span = Span::mixed_site()))
             .collect();
-        let pattern = list(items.iter().map(|item| quote!(#item)));
+        let pattern = list(items.iter().map(|item| quote!(mut #item)));
+        let borrows = self.kernel.parameters.iter().map(|parameter| parameter.kind.borrow());
+        // The body would see different values in different threads.
+        let slices = self.kernel.parameters.iter().filter(|parameter| {
+            self.kernel.form == Form::Cooperative && parameter.kind == Kind::Slice
+        });
+        let no_atomics = slices.map(|Parameter { ty, .. }| quote_spanned!(ty.span()=> ::taskflow_rt::__private::is_plain::<#ty>();));
 
         // A static is compiled in its own crate alone, so a library's kernel gets its PTX there,
         // once, whether or not its users have any of our macros.
@@ -180,17 +195,19 @@ impl Generator<'_> {
 
             struct __Kernel #parameters (#phantom) #predicates;
 
-            // The body of an element-wise kernel is a safe function.
+            // The body of any but a raw kernel is a safe function.
             unsafe impl #parameters #kernel::Kernel for __Kernel #arguments #predicates {
                 const NAME: &'static str = #name;
                 const PARAMETERS: &'static [&'static str] = &[#(#names),*];
                 const FORM: #kernel::Form = #kernel::Form::#form;
+                #options
                 type Params = #slots;
 
                 #[inline(always)]
-                #[allow(unused_unsafe)]
+                #[allow(unused_unsafe, unused_mut)]
                 unsafe fn call(#pattern: <Self::Params as #kernel::param::Param>::Item<'_>) {
-                    unsafe { #function #turbofish (#(#items),*) }
+                    #(#no_atomics)*
+                    unsafe { #function #turbofish (#(#borrows #items),*) }
                 }
 
                 #own_info
@@ -206,7 +223,7 @@ impl Generator<'_> {
         let (parameters, arguments, predicates) = self.generics.split_for_impl();
         let summary =
             format!("Changes the arguments of a `{}` task between runs.", sig.ident.unraw());
-        let demands = self.kernel.raw.then(|| {
+        let demands = self.is_raw().then(|| {
             quote!(#[doc = "\n\n# Safety\n\nWhat the kernel demands must still hold after the change."])
         });
 
@@ -225,7 +242,7 @@ impl Generator<'_> {
                     }
                 }
             });
-        let set_launch = self.kernel.raw.then(|| {
+        let set_launch = self.is_raw().then(|| {
             quote! {
                 /// Sets the grid and the block for the runs to come.
                 #demands

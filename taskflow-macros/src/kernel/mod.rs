@@ -1,20 +1,19 @@
 //! `#[kernel]`: read the signature, then generate the task's constructor and handle.
 
 mod generate;
+mod options;
 mod signature;
 
 use crate::embed;
+use options::Options;
 use proc_macro2::TokenStream;
 use quote::quote;
 use signature::Kernel;
-use syn::{Error, ItemFn, Result};
+use syn::{ItemFn, Result};
 
 pub(crate) fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    if !options.is_empty() {
-        return Err(Error::new_spanned(options, "`#[kernel]` takes no options"));
-    }
     let function: ItemFn = syn::parse2(item)?;
-    Ok(match Kernel::read(&function) {
+    Ok(match Options::parse(options).and_then(|options| Kernel::read(&function, options)) {
         Ok(kernel) => {
             let (items, code) = (generate::items(&kernel), embed::once());
             quote!(#items #code)

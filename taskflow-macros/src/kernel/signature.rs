@@ -1,7 +1,8 @@
 //! What a kernel's signature says about its launch and its accesses.
 
+use super::options::Options;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{
     Error, FnArg, Generics, Ident, ItemFn, Pat, PointerMutability, Result, ReturnType, Safety,
@@ -11,18 +12,28 @@ use syn::{
 /// A function that is fit to be a kernel.
 pub(super) struct Kernel<'a> {
     pub(super) function: &'a ItemFn,
-    pub(super) raw: bool,
+    pub(super) form: Form,
+    pub(super) options: Options,
     pub(super) parameters: Vec<Parameter<'a>>,
 }
 
+/// `gpu_kernels`' type of the same name.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Form {
+    Elementwise,
+    Raw,
+    Cooperative,
+}
+
 pub(super) struct Parameter<'a> {
+    pub(super) position: usize,
     pub(super) name: Ident,
     pub(super) kind: Kind,
     /// The value's, the element's or the closure's type.
     pub(super) ty: &'a Type,
 }
 
-/// Each is a type in `gpu_kernels::kernel::param`.
+/// Each is a type in `taskflow_rt::param`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Kind {
     Uniform,
@@ -33,6 +44,28 @@ pub(super) enum Kind {
     Slice,
     ConstPointer,
     MutPointer,
+    BlockOf,
+    MatrixOf,
+    ReadTile,
+    WriteTile,
+    AtomicsOf,
+    SharedOf,
+}
+
+impl Kind {
+    /// Whether the kernel's caller passes something for it.
+    pub(super) fn takes_argument(self) -> bool {
+        !matches!(self, Self::Position | Self::BlockOf | Self::SharedOf)
+    }
+
+    /// How the body borrows the item, if that is a handle.
+    pub(super) fn borrow(self) -> Option<TokenStream> {
+        match self {
+            Self::BlockOf | Self::MatrixOf | Self::ReadTile | Self::AtomicsOf => Some(quote!(&)),
+            Self::WriteTile | Self::SharedOf => Some(quote!(&mut)),
+            _ => None,
+        }
+    }
 }
 
 impl Parameter<'_> {
@@ -41,6 +74,10 @@ impl Parameter<'_> {
         let (kind, ty) = (Ident::new(&format!("{:?}", self.kind), self.ty.span()), self.ty);
         match self.kind {
             Kind::Position => quote_spanned!(ty.span()=> ::taskflow_rt::param::#kind),
+            Kind::SharedOf => {
+                let position = self.position;
+                quote_spanned!(ty.span()=> ::taskflow_rt::param::#kind<#ty, #position>)
+            }
             _ => quote_spanned!(ty.span()=> ::taskflow_rt::param::#kind<#ty>),
         }
     }
@@ -48,9 +85,13 @@ impl Parameter<'_> {
 
 impl<'a> Kernel<'a> {
     /// Reports every mistake at once.
-    pub(super) fn read(function: &'a ItemFn) -> Result<Self> {
+    pub(super) fn read(function: &'a ItemFn, options: Options) -> Result<Self> {
         let signature = &function.sig;
-        let raw = matches!(signature.safety, Safety::Unsafe(_));
+        let form = match signature.safety {
+            Safety::Unsafe(_) => Form::Raw,
+            _ if signature.inputs.iter().any(|input| names(input, &["Block"])) => Form::Cooperative,
+            _ => Form::Elementwise,
+        };
         let mut errors = Vec::new();
         let mut refuse =
             |tokens: &dyn ToTokens, message: &str| errors.push(Error::new_spanned(tokens, message));
@@ -72,6 +113,20 @@ impl<'a> Kernel<'a> {
             refuse(lifetime, "a kernel cannot name lifetimes; leave them out");
         }
 
+        if let Some(bound) = options.max_threads.as_ref().filter(|_| form != Form::Raw) {
+            refuse(
+                bound,
+                "only a raw kernel's caller chooses the threads, so only it takes `max_threads`",
+            );
+        }
+        if let Some(wish) = options
+            .min_blocks
+            .as_ref()
+            .filter(|_| form == Form::Raw && options.max_threads.is_none())
+        {
+            refuse(wish, "`min_blocks` needs `max_threads` too");
+        }
+
         let mut parameters = Vec::new();
         for (position, input) in signature.inputs.iter().enumerate() {
             let FnArg::Typed(input) = input else {
@@ -82,30 +137,86 @@ impl<'a> Kernel<'a> {
                 Pat::Ident(pattern) => pattern.ident.clone(),
                 _ => format_ident!("arg{position}"),
             };
-            match classify(&input.ty, raw, &signature.generics) {
-                Ok((kind, ty)) => parameters.push(Parameter { name, kind, ty }),
+            let classified = match form {
+                Form::Cooperative => classify_cooperative(&input.ty, &signature.generics),
+                _ => classify(&input.ty, form == Form::Raw, &signature.generics),
+            };
+            match classified {
+                Ok((kind, ty)) => parameters.push(Parameter { position, name, kind, ty }),
                 Err(message) => refuse(&input.ty, message),
             }
         }
 
-        let has_elements =
-            parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Read | Kind::Write));
-        if !raw && !has_elements && errors.is_empty() {
-            errors.push(Error::new_spanned(
-                &signature.ident,
+        let count = |kinds: &[Kind]| {
+            parameters.iter().filter(|parameter| kinds.contains(&parameter.kind)).count()
+        };
+        let lack = match form {
+            Form::Elementwise if count(&[Kind::Read, Kind::Write]) == 0 => Some(
                 "an element-wise kernel needs a `&T` or `&mut T` parameter, whose buffer sets the \
                  number of calls; to choose the launch yourself, make it an `unsafe fn`",
-            ));
+            ),
+            Form::Cooperative if count(&[Kind::BlockOf]) > 1 => {
+                Some("a kernel has only one `Block`")
+            }
+            Form::Cooperative if count(&[Kind::ReadTile, Kind::WriteTile]) == 0 => Some(
+                "a cooperative kernel needs a `&Tile` or `&mut Tile` parameter, whose data sets the number of blocks",
+            ),
+            _ => None,
+        };
+        if let (Some(message), true) = (lack, errors.is_empty()) {
+            errors.push(Error::new_spanned(&signature.ident, message));
         }
-        crate::errors::all_or(errors, Self { function, raw, parameters })
+        crate::errors::all_or(errors, Self { function, form, options, parameters })
     }
 }
 
-fn classify<'a>(
-    ty: &'a Type,
-    raw: bool,
-    generics: &Generics,
-) -> std::result::Result<(Kind, &'a Type), &'static str> {
+/// The last name in a type's path.
+fn type_name(ty: &Type) -> Option<String> {
+    let Type::Path(path) = unwrap(ty) else { return None };
+    Some(path.path.segments.last()?.ident.to_string())
+}
+
+/// Whether a parameter is one of these types, or a reference to one.
+pub(super) fn names(input: &FnArg, types: &[&str]) -> bool {
+    let FnArg::Typed(input) = input else { return false };
+    let ty = match unwrap(&input.ty) {
+        Type::Reference(reference) => &reference.elem,
+        ty => ty,
+    };
+    // A type of the user's may be called `Block` too, but ours has its shape in brackets.
+    let has_arguments = matches!(unwrap(ty), Type::Path(path) if path.path.segments.last().is_some_and(|last| !last.arguments.is_none()));
+    type_name(ty)
+        .is_some_and(|name| types.contains(&name.as_str()) && (has_arguments || name == "Index"))
+}
+
+type Classified<'a> = std::result::Result<(Kind, &'a Type), &'static str>;
+
+fn classify_cooperative<'a>(ty: &'a Type, generics: &Generics) -> Classified<'a> {
+    const CHOICES: &str = "a cooperative kernel takes values, `&[T]`, `&Block`, `&Matrix`, `&Tile`, `&mut Tile`, \
+                           `&Atomics`, `&mut SharedArray` and `&mut SharedTile`";
+    let Type::Reference(reference) = unwrap(ty) else {
+        let by_value = type_name(ty).is_none_or(|name| name != "Block" && name != "Index")
+            && !matches!(unwrap(ty), Type::Ptr(_));
+        return if by_value { classify(ty, false, generics) } else { Err(CHOICES) };
+    };
+    let kind = match (
+        type_name(&reference.elem).as_deref(),
+        reference.mutability.is_some(),
+        unwrap(&reference.elem),
+    ) {
+        (None, false, Type::Slice(slice)) => return Ok((Kind::Slice, &slice.elem)),
+        (Some("Block"), false, _) => Kind::BlockOf,
+        (Some("Matrix"), false, _) => Kind::MatrixOf,
+        (Some("Tile"), false, _) => Kind::ReadTile,
+        (Some("Tile"), true, _) => Kind::WriteTile,
+        (Some("Atomics"), false, _) => Kind::AtomicsOf,
+        (Some("SharedArray" | "SharedTile"), true, _) => Kind::SharedOf,
+        _ => return Err(CHOICES),
+    };
+    Ok((kind, &reference.elem))
+}
+
+fn classify<'a>(ty: &'a Type, raw: bool, generics: &Generics) -> Classified<'a> {
     match (unwrap(ty), raw) {
         (Type::Reference(reference), _) => {
             match (unwrap(&reference.elem), reference.mutability.is_some(), raw) {

@@ -5,4 +5,4 @@ mod races;
 mod task;
 
 pub(crate) use races::races;
-pub(crate) use task::{placement, shape};
+pub(crate) use task::{placement, resources, shape};

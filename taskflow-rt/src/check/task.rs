@@ -65,31 +65,51 @@ pub(crate) fn placement(arguments: &Arguments) -> Result<Option<Device>> {
     }
 }
 
-/// The shape that a task's element arguments share; one element if it has none.
+/// The shape that a task's element arguments share, or the grid that its tiles do; one element if
+/// it has neither.
 pub(crate) fn shape(arguments: &Arguments) -> Result<Layout> {
     let name = |position| arguments.parameter(position);
     let mut common: Option<(usize, Layout)> = None;
     for (position, binding) in arguments.data() {
         let layout = binding.region.checked_layout()?;
-        let by_elements = match (arguments.role, &arguments.kernel) {
+        let kind = match (arguments.role, &arguments.kernel) {
             (Role::Subflow, _) => continue,
-            (Role::Kernel, Some(kernel)) => kernel.slots[position].kind == SlotKind::Elements,
-            (role, _) => role == Role::Copy,
+            (Role::Kernel, Some(kernel)) => kernel.slots[position].kind,
+            (Role::Copy, _) => SlotKind::Elements,
+            _ => SlotKind::Span,
         };
-        if by_elements {
-            let (first, expected) = *common.get_or_insert((position, layout));
-            if expected.shape != layout.shape {
+        let (own, unit) = match (kind, layout.shape) {
+            (SlotKind::Elements, _) => (layout, ""),
+            (SlotKind::Matrix { .. }, [planes, _, cols])
+                if planes != 1 || (cols > 1 && layout.strides[2] != 1) =>
+            {
                 fail!(
                     Shape,
-                    "{} has {expected} but {} has {layout}; make them agree, with `slice` or `reshape` if need be",
-                    name(first),
+                    "{} must be a matrix or a buffer whose rows are contiguous, but this view of {layout} is not",
                     name(position)
-                );
+                )
             }
-        } else if !layout.is_dense() {
-            fail!(
+            (SlotKind::Matrix { tile: Some([height, width]) }, [_, rows, cols]) => {
+                let grid = [
+                    rows.div_ceil(height),
+                    if width == 0 { cols.min(1) } else { cols.div_ceil(width) },
+                ];
+                (Layout::dense(grid[0] * grid[1]).reshape(&grid)?, "tiles in ")
+            }
+            (SlotKind::Matrix { tile: None }, _) => continue,
+            _ if layout.is_dense() => continue,
+            _ => fail!(
                 Shape,
                 "{} is passed as a whole, so it must be contiguous, but this view has gaps",
+                name(position)
+            ),
+        };
+        let (first, expected) = *common.get_or_insert((position, own));
+        if expected.shape != own.shape {
+            fail!(
+                Shape,
+                "{} has {unit}{expected} but {} has {unit}{own}; make them agree, with `slice` or `reshape` if need be",
+                name(first),
                 name(position)
             );
         }
@@ -98,7 +118,32 @@ pub(crate) fn shape(arguments: &Arguments) -> Result<Layout> {
     Ok(common.map_or(Layout::dense(1), |(_, layout)| layout))
 }
 
-fn launch(Grid { blocks, threads }: Grid) -> Result<()> {
+/// Whether a kernel that allows `max_threads`, and has `static_bytes` of shared memory, can be
+/// launched like this on a device that has `max_bytes` for a block.
+pub(crate) fn resources(
+    kernel: &str,
+    grid: Grid,
+    max_threads: u32,
+    [static_bytes, max_bytes]: [u32; 2],
+) -> Result<()> {
+    let threads: u32 = grid.threads.iter().product();
+    if threads > max_threads {
+        fail!(
+            Launch,
+            "a block has {threads} threads, but the launch bounds and the registers of kernel `{kernel}` allow {max_threads}"
+        );
+    }
+    let bytes = u64::from(static_bytes) + u64::from(grid.shared_bytes);
+    if bytes > max_bytes.into() {
+        fail!(
+            Launch,
+            "kernel `{kernel}` would have {bytes} bytes of shared memory, but the limit is {max_bytes}"
+        );
+    }
+    Ok(())
+}
+
+fn launch(Grid { blocks, threads, .. }: Grid) -> Result<()> {
     let per_block: u128 = threads.iter().map(|&extent| u128::from(extent)).product();
     if per_block == 0 || per_block > MAX_THREADS_PER_BLOCK.into() {
         fail!(

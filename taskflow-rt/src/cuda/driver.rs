@@ -25,7 +25,8 @@ functions! {
     cuMemAlloc_v2, cuMemFree_v2, cuMemHostAlloc, cuMemHostRegister_v2, cuMemHostUnregister,
     cuMemHostGetDevicePointer_v2, cuMemsetD8Async, cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2,
     cuMemcpyDtoDAsync_v2,
-    cuModuleLoadDataEx, cuModuleGetFunction, cuFuncGetAttribute,
+    cuModuleLoadDataEx, cuModuleUnload, cuModuleGetFunction, cuFuncGetAttribute, cuFuncSetAttribute,
+    cuCtxGetLimit, cuCtxSetLimit,
     cuStreamCreate, cuStreamQuery, cuStreamSynchronize, cuEventCreate, cuEventRecord, cuEventSynchronize,
     cuGraphCreate, cuGraphDestroy, cuGraphAddEmptyNode, cuGraphAddKernelNode_v2, cuGraphAddMemcpyNode,
     cuGraphInstantiateWithFlags, cuGraphExecDestroy, cuGraphExecKernelNodeSetParams_v2,
@@ -68,6 +69,17 @@ fn describe(status: CUresult, function: &str) -> Error {
     Error::new(kind, format!("{function} failed with {name} ({}): {text}", status as u32))
 }
 
+/// Fails unless the driver, which has been found, has this function.
+pub(super) fn require(function: &str, release: &str) -> Result<()> {
+    // SAFETY: the symbol is only looked up.
+    match unsafe { sys::culib().get::<*const ()>(function) } {
+        Ok(_) => Ok(()),
+        Err(_) => {
+            fail!(Driver, "the NVIDIA driver lacks `{function}`; update it to {release} or later")
+        }
+    }
+}
+
 /// Starts the driver, the first time, and counts the GPUs.
 pub(crate) fn gpu_count() -> Result<usize> {
     static COUNT: Lazy<Result<usize>> = Lazy::new(start);
@@ -82,16 +94,8 @@ fn start() -> Result<usize> {
             "there is no NVIDIA driver (libcuda was not found); install one, or use `Device::cpu()`"
         );
     }
-    let require = |names: &[&str]| {
-        // SAFETY: the library is there, and the symbols are only looked up.
-        match names.iter().find(|&&name| unsafe { sys::culib().get::<*const ()>(name) }.is_err()) {
-            Some(name) => fail!(
-                Driver,
-                "the NVIDIA driver lacks `{name}`; update it to 530 (CUDA 12.1) or later"
-            ),
-            None => Ok(()),
-        }
-    };
+    let require =
+        |names: &[&str]| names.iter().try_for_each(|name| require(name, "530 (CUDA 12.1)"));
 
     // The first four have always been there, and tell a stub or an old driver from a broken one.
     require(&FUNCTIONS[..4])?;

@@ -17,6 +17,8 @@ pub(crate) struct Gpu {
     pub(crate) capability: (u32, u32),
     pub(crate) memory: usize,
     pub(crate) multiprocessors: u32,
+    /// The most shared memory of a block.
+    pub(crate) max_shared_bytes: u32,
     pub(super) context: CUcontext,
 }
 
@@ -81,9 +83,11 @@ impl Gpu {
             );
         }
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let max_shared_bytes =
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         // SAFETY: as above.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device)) }?;
-        Ok(Self { number, name, capability, memory, multiprocessors, context })
+        Ok(Self { number, name, capability, memory, multiprocessors, max_shared_bytes, context })
     }
 
     /// Makes this GPU's context the current thread's.

@@ -29,11 +29,11 @@ pub(crate) enum Operation {
         to: End,
         bytes: usize,
     },
-    /// The driver copies the bytes at `args` when it is given the node.
+    /// `args` has the address of each parameter. The driver copies them when it is given the node.
     Kernel {
         function: Function,
         grid: Grid,
-        args: *const u8,
+        args: *const *const u8,
     },
 }
 
@@ -93,14 +93,16 @@ impl Graph {
                 graph.add(predecessors.successors(number as u32), operation)?;
             }
             if signals {
-                let (grid, flag) =
-                    (Grid { blocks: [1; 3], threads: [1; 3] }, stream.done_address());
+                let (grid, flag) = (
+                    Grid { blocks: [1; 3], threads: [1; 3], shared_bytes: 0 },
+                    stream.done_address(),
+                );
                 graph.add(
                     last,
                     Operation::Kernel {
                         function: gpu.signal()?,
                         grid,
-                        args: (&raw const flag).cast(),
+                        args: [(&raw const flag).cast()].as_ptr(),
                     },
                 )?;
             }
@@ -131,8 +133,8 @@ impl Graph {
                         self.gpu.context
                     ))
                 }
-                Operation::Kernel { function, grid, mut args } => {
-                    let kernel = kernel(function, grid, &mut args);
+                Operation::Kernel { function, grid, args } => {
+                    let kernel = kernel(function, grid, args);
                     call!(cuGraphAddKernelNode_v2(&mut node, graph, after, count, &kernel))
                 }
             }
@@ -163,11 +165,11 @@ impl Graph {
                         self.gpu.context
                     ))
                 }
-                Operation::Kernel { function, grid, mut args } => {
+                Operation::Kernel { function, grid, args } => {
                     call!(cuGraphExecKernelNodeSetParams_v2(
                         self.executable,
                         node,
-                        &kernel(function, grid, &mut args)
+                        &kernel(function, grid, args)
                     ))
                 }
             }
@@ -187,11 +189,10 @@ impl Graph {
     }
 }
 
-/// The result points to `args`.
 fn kernel(
     function: Function,
-    Grid { blocks, threads }: Grid,
-    args: &mut *const u8,
+    Grid { blocks, threads, shared_bytes }: Grid,
+    args: *const *const u8,
 ) -> CUDA_KERNEL_NODE_PARAMS {
     CUDA_KERNEL_NODE_PARAMS {
         func: function.raw,
@@ -201,8 +202,8 @@ fn kernel(
         blockDimX: threads[0],
         blockDimY: threads[1],
         blockDimZ: threads[2],
-        sharedMemBytes: 0,
-        kernelParams: std::ptr::from_mut(args).cast(),
+        sharedMemBytes: shared_bytes,
+        kernelParams: args.cast_mut().cast(),
         extra: null_mut(),
         kern: null_mut(),
         ctx: null_mut(),

@@ -1,23 +1,32 @@
-//! Loads a kernel's PTX, the first time that it is needed on a GPU.
+//! Modules, and the kernels in them.
 
 use super::Gpu;
-use super::driver::call;
+use super::driver::{self, call, check};
 use crate::error::{Error, Result};
 use crate::sync::lock;
-use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option};
+use cudarc::driver::sys::{
+    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUlimit, CUmodule, CUresult,
+};
 use gpu_kernels::registry::KernelCode;
 use once_cell::sync::Lazy;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::mem::ManuallyDrop;
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Mutex;
 
-/// A loaded kernel. Its module is never unloaded.
+/// A thread's stack, once a kernel is loaded whose need the driver cannot work out. The default is
+/// 1 kB, which formatting a float exceeds.
+const DEEP_STACK: usize = 8 << 10;
+
+/// A loaded kernel. It is valid as long as its module is.
 #[derive(Clone, Copy)]
 pub(crate) struct Function {
     pub(super) raw: CUfunction,
-    /// The most threads in a block that its registers allow.
+    /// The most threads in a block that its registers and its launch bounds allow.
     pub(crate) max_threads: u32,
+    /// Its static shared memory.
+    pub(crate) shared_bytes: u32,
 }
 
 // SAFETY: any thread may use a function's handle.
@@ -25,66 +34,147 @@ unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
 
-impl Gpu {
-    /// The kernel of a graph's signal node. It takes the address of the flag to set.
-    pub(super) fn signal(&self) -> Result<Function> {
-        const PTX: &str = include_str!("signal.ptx");
-        self.function(&KernelCode {
-            key: 0,
-            type_name: "",
-            size: 8,
-            align: 8,
-            entry: "signal",
-            sm_75: PTX,
-            sm_90: PTX,
-        })
+/// Compiled code on one GPU.
+pub(crate) struct Module {
+    pub(crate) gpu: &'static Gpu,
+    raw: CUmodule,
+}
+
+// SAFETY: any thread may use a module's handle.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: this owns the module, and every graph that used it has ended.
+        let _ = self.gpu.enter().and_then(|()| unsafe { call!(cuModuleUnload(self.raw)) });
     }
+}
 
-    pub(crate) fn function(&self, code: &KernelCode) -> Result<Function> {
-        static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
-        let key = (self.number, code.key);
-        if let Some(&function) = lock(&LOADED).get(&key) {
-            return Ok(function);
-        }
-        // Compiling takes long, so it is done outside the lock, at the risk of doing it twice.
-        let function = self.load(code)?;
-        Ok(*lock(&LOADED).entry(key).or_insert(function))
-    }
-
-    fn load(&self, code: &KernelCode) -> Result<Function> {
-        let baseline = std::env::var_os("TASKFLOW_BASELINE_PTX").is_some_and(|value| value == "1");
-        let ptx = if self.capability >= (9, 0) && !baseline { code.sm_90 } else { code.sm_75 };
-        let [ptx, entry] =
-            [ptx, code.entry].map(|text| CString::new(text).expect("PTX holds no NUL"));
-
+impl Module {
+    /// # Safety
+    ///
+    /// `image` is PTX that ends in a NUL, or a whole cubin.
+    pub(crate) unsafe fn load(gpu: &'static Gpu, image: &[u8]) -> Result<Self> {
         let mut log = [0u8; 4096];
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
         ];
-        let mut values = [log.as_mut_ptr().cast(), without_provenance_mut(log.len())];
-        let (mut module, mut raw, mut max_threads) = (null_mut(), null_mut(), 0);
-        self.enter()?;
-        // SAFETY: the texts end in NUL, and the options describe `log`.
-        unsafe {
+        let (mut values, mut raw) =
+            ([log.as_mut_ptr().cast(), without_provenance_mut(log.len())], null_mut());
+        gpu.enter()?;
+        // SAFETY: the caller's promise, and the options describe `log`.
+        let loaded = unsafe {
             call!(cuModuleLoadDataEx(
-                &mut module,
-                ptx.as_ptr().cast(),
+                &mut raw,
+                image.as_ptr().cast(),
                 2,
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
             ))
-            .map_err(|error| {
-                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                Error::new(error.kind(), format!("cannot load `{}`: {error}\n{log}", code.entry))
-            })?;
-            call!(cuModuleGetFunction(&mut raw, module, entry.as_ptr()))?;
-            call!(cuFuncGetAttribute(
-                &mut max_threads,
-                CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-                raw
+        };
+        loaded.map(|()| Self { gpu, raw }).map_err(|error| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            Error::new(error.kind(), format!("the driver refused the module: {error}\n{log}"))
+        })
+    }
+
+    /// `None` if the module has no such entry.
+    pub(crate) fn function(&self, entry: &str) -> Result<Option<Function>> {
+        let Ok(entry) = CString::new(entry) else { return Ok(None) };
+        let mut raw = null_mut();
+        self.gpu.enter()?;
+        // SAFETY: the module is live, and each call is given a place to write to.
+        unsafe {
+            match driver::functions::cuModuleGetFunction(&mut raw, self.raw, entry.as_ptr()) {
+                CUresult::CUDA_ERROR_NOT_FOUND => return Ok(None),
+                status => check(status, "cuModuleGetFunction")?,
+            }
+            let get = |attribute| {
+                let mut value = 0;
+                call!(cuFuncGetAttribute(&mut value, attribute, raw)).map(|()| value as u32)
+            };
+            let max_threads = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+            let shared_bytes = get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            // Without this a launch may ask for only 48 kB.
+            let most = self.gpu.max_shared_bytes.saturating_sub(shared_bytes) as i32;
+            call!(cuFuncSetAttribute(
+                raw,
+                Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                most
             ))?;
+            Ok(Some(Function { raw, max_threads, shared_bytes }))
         }
-        Ok(Function { raw, max_threads: max_threads as u32 })
+    }
+
+    /// The size of each parameter of one of this module's functions.
+    pub(crate) fn parameter_sizes(&self, function: Function) -> Result<Vec<usize>> {
+        driver::require("cuFuncGetParamInfo", "550 (CUDA 12.4)")?;
+        self.gpu.enter()?;
+        let mut sizes = Vec::new();
+        loop {
+            let (mut offset, mut size) = (0, 0);
+            // SAFETY: the driver has this function, and the module keeps `function` alive.
+            match unsafe {
+                sys::cuFuncGetParamInfo(function.raw, sizes.len(), &mut offset, &mut size)
+            } {
+                CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(sizes),
+                status => check(status, "cuFuncGetParamInfo")?,
+            }
+            sizes.push(size);
+        }
+    }
+}
+
+impl Gpu {
+    /// The kernel of a graph's signal node. It takes the address of the flag to set.
+    pub(super) fn signal(&'static self) -> Result<Function> {
+        self.resident(0, include_str!("signal.ptx"), "signal")
+    }
+
+    /// One of the program's own kernels. The driver compiles it the first time that it is needed.
+    pub(crate) fn function(&'static self, code: &KernelCode) -> Result<Function> {
+        static BASELINE: Lazy<bool> = Lazy::new(|| {
+            std::env::var_os("TASKFLOW_BASELINE_PTX").is_some_and(|value| value == "1")
+        });
+        if code.recursive {
+            self.deepen_stack()?;
+        }
+        self.resident(
+            code.key,
+            if self.capability >= (9, 0) && !*BASELINE { code.sm_90 } else { code.sm_75 },
+            code.entry,
+        )
+    }
+
+    /// Loads a module that is never unloaded.
+    fn resident(&'static self, key: u64, ptx: &str, entry: &str) -> Result<Function> {
+        static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
+        let key = (self.number, key);
+        if let Some(&function) = lock(&LOADED).get(&key) {
+            return Ok(function);
+        }
+        // Compiling takes long, so it is done outside the lock, at the risk of doing it twice.
+        // SAFETY: the text ends in a NUL.
+        let module =
+            ManuallyDrop::new(unsafe { Module::load(self, format!("{ptx}\0").as_bytes()) }?);
+        let function = module.function(entry)?.expect("the module was made for this entry");
+        Ok(*lock(&LOADED).entry(key).or_insert(function))
+    }
+
+    fn deepen_stack(&self) -> Result<()> {
+        let mut bytes = 0;
+        self.enter()?;
+        // SAFETY: the first call is given a place to write to.
+        unsafe {
+            call!(cuCtxGetLimit(&mut bytes, CUlimit::CU_LIMIT_STACK_SIZE))?;
+            if bytes < DEEP_STACK {
+                call!(cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, DEEP_STACK))
+            } else {
+                Ok(())
+            }
+        }
     }
 }

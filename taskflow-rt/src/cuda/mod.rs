@@ -14,6 +14,6 @@ mod stream;
 pub(crate) use driver::gpu_count;
 pub(crate) use gpu::Gpu;
 pub(crate) use graph::{End, Graph, Operation};
-pub(crate) use kernel::Function;
+pub(crate) use kernel::{Function, Module};
 pub(crate) use memory::{Allocation, Pinned};
 pub(crate) use stream::Stream;

@@ -125,27 +125,45 @@ impl Stream {
         }
     }
 
-    /// The task that panicked in the last launch, and where. Makes the record ready for the next.
+    /// The panic of the last launch, if there was one. Makes the record ready for the next.
     ///
     /// # Safety
     ///
     /// The stream is idle, and no other thread is using it.
-    pub(crate) unsafe fn take_panic(&self) -> Result<Option<(usize, Option<Location>)>> {
+    pub(crate) unsafe fn take_panic(&self) -> Result<Option<DevicePanic>> {
         let Parts { gpu, record, mailbox, .. } = self.0;
-        // SAFETY: the caller's promise. A report's file name is a constant in a loaded module.
+        // SAFETY: the caller's promise. A report's texts are constants in a loaded module.
         unsafe {
             let report = &raw mut (*mailbox).report;
             if !(*report).panicked {
                 return Ok(None);
             }
-            let PanicReport { task, file, file_len, line, column, .. } =
-                report.replace(PanicReport::default());
+            let report = report.replace(PanicReport::default());
             gpu.zero(record + offset_of!(PanicRecord, failed), size_of::<u32>())?;
-            let mut name = vec![0; file_len];
-            gpu.download(file, name.as_mut_ptr(), file_len)?;
-            let location =
-                Location { file: String::from_utf8_lossy(&name).into_owned(), line, column };
-            Ok(Some((task, (file != 0).then_some(location))))
+            let text = |[address, len]: [usize; 2]| {
+                let mut bytes = vec![0; len];
+                gpu.download(address, bytes.as_mut_ptr(), len)?;
+                Result::<_>::Ok((len > 0).then(|| String::from_utf8_lossy(&bytes).into_owned()))
+            };
+            let location = text(report.file)?.map(|file| Location {
+                file,
+                line: report.line,
+                column: report.column,
+            });
+            Ok(Some(DevicePanic { report, location, message: text(report.message)? }))
         }
     }
+
+    /// Sends what kernels printed to standard output. The stream's work is over.
+    pub(crate) fn flush_prints(&self) -> Result<()> {
+        // SAFETY: the stream is never destroyed, and knows its context.
+        unsafe { call!(cuStreamSynchronize(self.0.stream)) }
+    }
+}
+
+/// A kernel's panic, with its texts fetched from the device.
+pub(crate) struct DevicePanic {
+    pub(crate) report: PanicReport,
+    pub(crate) location: Option<Location>,
+    pub(crate) message: Option<String>,
 }

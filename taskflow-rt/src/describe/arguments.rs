@@ -1,9 +1,10 @@
 //! What one task is given.
 
+use crate::cuda::{Function, Module};
 use crate::data::Region;
 use crate::device::Device;
 use gpu_kernels::kernel::param::{Access, Param, Slot};
-use gpu_kernels::kernel::{Grid, KernelInfo};
+use gpu_kernels::kernel::{Args, Grid, KernelInfo, slots};
 use std::any::TypeId;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -50,8 +51,23 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone)]
+pub(crate) enum Code {
+    Rust(&'static KernelInfo),
+    Foreign(Arc<ForeignCode>),
+}
+
+/// An entry of a module that another compiler made.
+pub(crate) struct ForeignCode {
+    pub(crate) name: String,
+    pub(crate) function: Function,
+    /// Where each of its parameters lies within the arguments.
+    pub(crate) offsets: Vec<usize>,
+    pub(crate) _module: Arc<Module>,
+}
+
+#[derive(Clone)]
 pub(crate) struct KernelArguments {
-    pub(crate) info: &'static KernelInfo,
+    pub(crate) code: Code,
     pub(crate) slots: Arc<[Slot]>,
     /// The kernel's `Args`, with the slots that hold values filled in.
     pub(crate) values: ArgBytes,
@@ -59,7 +75,33 @@ pub(crate) struct KernelArguments {
 
 impl KernelArguments {
     pub(crate) fn new(info: &'static KernelInfo) -> Self {
-        Self { info, slots: info.slots().into(), values: ArgBytes::new(info.args_layout()) }
+        Self {
+            code: Code::Rust(info),
+            slots: info.slots().into(),
+            values: ArgBytes::new(info.args_layout()),
+        }
+    }
+
+    pub(crate) fn of<P: Param>(code: Code) -> Self {
+        Self {
+            code,
+            slots: slots::<P>().into(),
+            values: ArgBytes::new(std::alloc::Layout::new::<Args<P>>()),
+        }
+    }
+
+    pub(crate) fn rust(&self) -> Option<&'static KernelInfo> {
+        match self.code {
+            Code::Rust(info) => Some(info),
+            Code::Foreign(_) => None,
+        }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        match &self.code {
+            Code::Rust(info) => info.name,
+            Code::Foreign(code) => &code.name,
+        }
     }
 }
 
@@ -68,8 +110,7 @@ impl Arguments {
         Self { role, bindings, kernel: None, grid: None, device: None }
     }
 
-    pub(crate) fn for_kernel(info: &'static KernelInfo) -> Self {
-        let kernel = KernelArguments::new(info);
+    pub(crate) fn for_kernel(kernel: KernelArguments) -> Self {
         let bindings = vec![None; kernel.slots.len()];
         Self { kernel: Some(kernel), ..Self::new(Role::Kernel, bindings) }
     }
@@ -95,7 +136,7 @@ impl Arguments {
     pub(crate) fn parameter(&self, position: usize) -> String {
         let names = match (self.role, &self.kernel) {
             (Role::Copy, _) => &["source", "destination"],
-            (_, Some(kernel)) => kernel.info.parameters,
+            (_, Some(kernel)) => kernel.rust().map_or(&[][..], |info| info.parameters),
             (_, None) => &[],
         };
         names

@@ -3,7 +3,9 @@
 mod arguments;
 mod edits;
 
-pub(crate) use arguments::{ArgBytes, Argument, Arguments, Binding, KernelArguments, Role};
+pub(crate) use arguments::{
+    ArgBytes, Argument, Arguments, Binding, Code, ForeignCode, KernelArguments, Role,
+};
 pub(crate) use edits::{Edits, SharedArguments};
 
 use crate::dag::Dag;

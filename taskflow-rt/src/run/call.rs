@@ -5,13 +5,13 @@ use crate::cuda::{End, Gpu};
 use crate::data::Layout;
 use crate::describe::{ArgBytes, Arguments, Binding, KernelArguments, Role};
 use crate::error::{Result, fail};
-use gpu_kernels::kernel::param::{SlotKind, Span, Strided, Uniform};
-use gpu_kernels::kernel::{
-    self, Grid, Header, KernelInfo, PanicRecord, THREADS, VECTOR_BYTES, Walk,
-};
+use gpu_kernels::culprit::Culprit;
+use gpu_kernels::kernel::param::{Plane, SlotKind, Span, Strided, Uniform};
+use gpu_kernels::kernel::{self, Form, Grid, Header, PanicRecord, THREADS, VECTOR_BYTES, Walk};
 
 /// Below this many elements a GPU is not full, and more threads are worth more than wider ones.
 const FEWEST_FOR_TILES: usize = 1 << 16;
+const TALLEST_GRID: usize = 65_535;
 
 /// Where a call will run.
 #[derive(Clone, Copy)]
@@ -19,8 +19,11 @@ pub(super) struct Setting {
     /// `None` is the CPU.
     pub(super) gpu: Option<&'static Gpu>,
     pub(super) record: *const PanicRecord,
+    /// What a panic's report calls it.
     pub(super) task: u32,
     pub(super) follows_kernel: bool,
+    /// Whether an element-wise kernel has the code for tiles there.
+    pub(super) tiled: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,12 +35,45 @@ pub(super) enum Work {
         to: End,
         bytes: usize,
     },
-    /// `parts` counts the elements of an element-wise kernel, and the blocks of a raw one.
     Kernel {
-        info: &'static KernelInfo,
         grid: Grid,
-        parts: usize,
+        parts: Parts,
     },
+}
+
+/// What a kernel's work can be cut into.
+#[derive(Clone, Copy)]
+pub(super) enum Parts {
+    /// `lanes` is `None` unless the walk is in tiles.
+    Elements {
+        len: usize,
+        walk: Walk,
+        lanes: Option<usize>,
+    },
+    Tiles(usize),
+    Blocks(usize),
+}
+
+impl Parts {
+    pub(super) fn count(self) -> usize {
+        let (Self::Elements { len: count, .. } | Self::Tiles(count) | Self::Blocks(count)) = self;
+        count
+    }
+
+    /// The calls that one GPU thread made.
+    pub(super) fn calls_of(self, block @ [x, y, z]: [u32; 3], thread: [u32; 3]) -> Vec<Culprit> {
+        match self {
+            Self::Elements { len, walk, lanes } => {
+                let [first, count, step] =
+                    kernel::elements_of(x as usize, thread[0] as usize, len, lanes, walk);
+                (0..count).map(|lane| Culprit::Element(first + lane * step)).collect()
+            }
+            Self::Tiles(_) => {
+                vec![Culprit::Thread { block: [x, z * TALLEST_GRID as u32 + y, 0], thread }]
+            }
+            Self::Blocks(_) => vec![Culprit::Thread { block, thread }],
+        }
+    }
 }
 
 #[derive(Default)]
@@ -82,42 +118,54 @@ impl Call {
         shape: Layout,
         setting: Setting,
     ) -> Result<Work> {
-        let len = shape.len();
-        let by_elements = |position: usize| kernel.slots[position].kind == SlotKind::Elements;
-        let mut elements = arguments.data().filter(|&(position, _)| by_elements(position));
-        let flat = elements.all(|(_, binding)| binding.region.layout().flat_stride().is_some());
-        let (mut dense, mut aligned) = (flat, true);
-
-        self.args.assign(&kernel.values);
-        for (position, Binding { region, .. }) in arguments.data() {
-            let (slot, layout, address) =
-                (kernel.slots[position], region.layout(), region.for_kernel(setting.gpu)?);
-            match slot.kind {
-                SlotKind::Uniform => self.args.write(slot.offset, address),
-                SlotKind::Span => self.args.write(slot.offset, Span { address, len: layout.len() }),
-                SlotKind::Elements => {
-                    let strides = layout
-                        .flat_stride()
-                        .filter(|_| flat)
-                        .map_or(layout.strides, |stride| [0, 0, stride]);
-                    self.args.write(slot.offset, Strided { address, strides });
-                    dense &= layout.is_dense();
-                    aligned &= address.addr() % VECTOR_BYTES == 0;
-                }
-                SlotKind::Value => unreachable!("no data binds to a value"),
+        let best = self.fill_slots(arguments, kernel, setting.gpu)?;
+        let ([_, rows, cols], len) = (shape.shape, shape.len());
+        let grid = |blocks: [usize; 3], [x, y]: [usize; 2]| {
+            if blocks[0] > i32::MAX as usize || blocks[2] > TALLEST_GRID {
+                fail!(
+                    Launch,
+                    "the data needs {} blocks, but a grid can be only {} wide",
+                    blocks.iter().product::<usize>(),
+                    i32::MAX
+                );
             }
-        }
-
-        let tiled = setting.gpu.is_some() && flat && len >= FEWEST_FOR_TILES;
-        let (walk, lanes) = match (kernel.info.vector_lanes, kernel.info.spread_lanes) {
-            (lanes @ Some(_), _) if tiled && dense && aligned => (Walk::Vector, lanes),
-            (_, lanes @ Some(_)) if tiled => (Walk::Spread, lanes),
-            _ if dense => (Walk::Dense, None),
-            _ if flat => (Walk::Flat, None),
-            _ => (Walk::Strided, None),
+            Ok(Grid {
+                blocks: blocks.map(|extent| extent as u32),
+                threads: [x as u32, y as u32, 1],
+                shared_bytes: 0,
+            })
         };
+        let (grid, parts) = match (arguments.grid, kernel.rust()) {
+            (Some(grid), _) => {
+                (grid, Parts::Blocks(grid.blocks.iter().map(|&extent| extent as usize).product()))
+            }
+            (None, Some(info)) if info.form() == Form::Cooperative => (
+                grid([cols, rows.min(TALLEST_GRID), rows.div_ceil(TALLEST_GRID)], info.block)?,
+                Parts::Tiles(len),
+            ),
+            (None, info) => {
+                let info = info.filter(|_| setting.tiled && len >= FEWEST_FOR_TILES);
+                let (walk, lanes) = match (
+                    best,
+                    info.and_then(|info| info.vector_lanes),
+                    info.and_then(|info| info.spread_lanes),
+                ) {
+                    (Walk::Vector, lanes @ Some(_), _) => (Walk::Vector, lanes),
+                    (Walk::Vector | Walk::Dense | Walk::Flat, _, lanes @ Some(_)) => {
+                        (Walk::Spread, lanes)
+                    }
+                    (Walk::Vector, ..) => (Walk::Dense, None),
+                    (walk, ..) => (walk, None),
+                };
+                (
+                    grid([kernel::blocks(len, lanes), 1, 1], [THREADS, 1])?,
+                    Parts::Elements { len, walk, lanes },
+                )
+            }
+        };
+
         let Setting { record, task, follows_kernel, .. } = setting;
-        let [_, rows, cols] = shape.shape;
+        let walk = if let Parts::Elements { walk, .. } = parts { walk } else { Walk::Dense };
         self.args.write(
             0,
             Header {
@@ -130,20 +178,51 @@ impl Call {
                 follows_kernel,
             },
         );
+        Ok(if parts.count() == 0 { Work::Nothing } else { Work::Kernel { grid, parts } })
+    }
 
-        let (grid, parts) = match arguments.grid {
-            Some(grid) => (grid, grid.blocks.iter().map(|&extent| extent as usize).product()),
-            None => {
-                let Ok(blocks) = i32::try_from(kernel::blocks(len, lanes)) else {
-                    fail!(
-                        Launch,
-                        "{len} elements are too many for one kernel: the limit is {}",
-                        i32::MAX as usize * THREADS
-                    );
-                };
-                (Grid { blocks: [blocks as u32, 1, 1], threads: [THREADS as u32, 1, 1] }, len)
+    /// Returns the most regular walk that the element arguments allow.
+    fn fill_slots(
+        &mut self,
+        arguments: &Arguments,
+        kernel: &KernelArguments,
+        gpu: Option<&'static Gpu>,
+    ) -> Result<Walk> {
+        let mut elements = arguments
+            .data()
+            .filter(|&(position, _)| kernel.slots[position].kind == SlotKind::Elements);
+        let flat = elements.all(|(_, binding)| binding.region.layout().flat_stride().is_some());
+        let (mut dense, mut aligned) = (flat, true);
+
+        self.args.assign(&kernel.values);
+        for (position, Binding { region, .. }) in arguments.data() {
+            let (slot, layout, address) =
+                (kernel.slots[position], region.layout(), region.for_kernel(gpu)?);
+            let [_, rows, cols] = layout.shape;
+            match slot.kind {
+                SlotKind::Uniform => self.args.write(slot.offset, address),
+                SlotKind::Span => self.args.write(slot.offset, Span { address, len: layout.len() }),
+                SlotKind::Matrix { .. } => self.args.write(
+                    slot.offset,
+                    Plane { address, shape: [rows, cols], stride: layout.strides[1] },
+                ),
+                SlotKind::Elements => {
+                    let strides = layout
+                        .flat_stride()
+                        .filter(|_| flat)
+                        .map_or(layout.strides, |stride| [0, 0, stride]);
+                    self.args.write(slot.offset, Strided { address, strides });
+                    dense &= layout.is_dense();
+                    aligned &= address.addr() % VECTOR_BYTES == 0;
+                }
+                SlotKind::Value => unreachable!("no data binds to a value"),
             }
-        };
-        Ok(if parts == 0 { Work::Nothing } else { Work::Kernel { info: kernel.info, grid, parts } })
+        }
+        Ok(match (flat, dense, aligned) {
+            (false, ..) => Walk::Strided,
+            (true, false, _) => Walk::Flat,
+            (true, true, false) => Walk::Dense,
+            (true, true, true) => Walk::Vector,
+        })
     }
 }

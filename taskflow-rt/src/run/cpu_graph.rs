@@ -3,10 +3,13 @@
 use super::call::{Call, Setting, Work};
 use crate::activity::{self, Activity};
 use crate::cuda::End;
-use crate::describe::{Arguments, Outline};
+use crate::describe::{Arguments, KernelArguments, Outline};
+use crate::device::{CPU_SHARED_BYTES, MAX_THREADS_PER_BLOCK};
 use crate::error::Result;
 use crate::executor::{Job, Schedule, Started};
 use crate::plan::Group;
+use crate::{check, ptx};
+use gpu_kernels::kernel::KernelInfo;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,6 +33,7 @@ pub(super) struct CpuGraph {
 struct Chunked {
     task: u32,
     call: Call,
+    kernel: Option<&'static KernelInfo>,
     schedule: Schedule,
     chunk_len: AtomicUsize,
     /// The bits of an `f32`: what one part cost in the last run. Nothing else tells a cheap kernel
@@ -42,6 +46,7 @@ impl CpuGraph {
         let chunked = |&task| Chunked {
             task,
             call: Call::default(),
+            kernel: None,
             schedule: Schedule::new(None),
             chunk_len: 0.into(),
             nanos_per_part: f32::INFINITY.to_bits().into(),
@@ -54,10 +59,27 @@ impl CpuGraph {
     }
 
     pub(super) fn prepare(&mut self, place: usize, arguments: &Arguments) -> Result<()> {
-        let Chunked { task, call, .. } = &mut self.calls[place];
+        let Chunked { task, call, kernel, .. } = &mut self.calls[place];
+        *kernel = arguments.kernel.as_ref().and_then(KernelArguments::rust);
+        let code = kernel.map(|info| ptx::find(info, false)).transpose()?.flatten();
         call.prepare(
             arguments,
-            Setting { gpu: None, record: std::ptr::null(), task: *task, follows_kernel: false },
+            Setting {
+                gpu: None,
+                record: std::ptr::null(),
+                task: *task,
+                follows_kernel: false,
+                tiled: false,
+            },
+        )?;
+        // What a GPU would refuse is refused here too, so that tests with no GPU find it.
+        let (Work::Kernel { grid, .. }, Some(info)) = (call.work, kernel) else { return Ok(()) };
+        let max_threads = info.max_threads().map_or(MAX_THREADS_PER_BLOCK, |most| most as u32);
+        check::resources(
+            info.name,
+            grid,
+            max_threads,
+            [code.map_or(0, |code| code.shared_bytes), CPU_SHARED_BYTES],
         )
     }
 }
@@ -88,7 +110,7 @@ impl Chunked {
         match self.call.work {
             Work::Nothing => 0,
             Work::Copy { bytes, .. } => bytes,
-            Work::Kernel { parts, .. } => parts,
+            Work::Kernel { parts, .. } => parts.count(),
         }
     }
 
@@ -115,11 +137,11 @@ impl Chunked {
         // SAFETY: the caller's promise. The call was prepared for the CPU, at the present lengths,
         // and the two ends of a copy were checked not to overlap.
         unsafe {
-            match self.call.work {
-                Work::Kernel { info, grid, .. } => {
+            match (self.call.work, self.kernel) {
+                (Work::Kernel { grid, .. }, Some(info)) => {
                     info.run_on_cpu(self.call.args.as_ptr(), grid, parts)
                 }
-                Work::Copy { from: End::Host(from), to: End::Host(to), .. } => {
+                (Work::Copy { from: End::Host(from), to: End::Host(to), .. }, _) => {
                     from.add(parts.start).copy_to_nonoverlapping(to.add(parts.start), parts.len());
                 }
                 _ => unreachable!("the CPU device's memory is on the host"),

@@ -3,12 +3,12 @@
 use super::call::{Call, Setting, Work};
 use crate::cuda::{Function, Gpu, Graph, Operation, Stream};
 use crate::dag::Dag;
-use crate::describe::{Arguments, Outline};
-use crate::error::{Error, Result, fail};
+use crate::describe::{Arguments, Code, Outline};
+use crate::error::{Error, Result};
 use crate::executor::Pending;
 use crate::plan::Group;
-use crate::ptx;
 use crate::sync::lock;
+use crate::{check, ptx};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -32,24 +32,48 @@ pub(super) struct GpuGraph {
     /// Whether the graph ends in a signal node.
     signals: bool,
     polls: AtomicU32,
+    prints: bool,
 }
 
 #[derive(Default)]
 struct Node {
     task: u32,
     call: Call,
-    function: Option<Function>,
+    kernel: Option<Loaded>,
+    /// The address of each of the kernel's parameters, within `call`.
+    parameters: Vec<usize>,
     /// It, or a node before it, has a kernel that could panic.
     may_fail: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Loaded {
+    function: Function,
+    tiled: bool,
+    prints: bool,
+}
+
+impl Loaded {
+    fn new(gpu: &'static Gpu, code: &Code) -> Result<Self> {
+        Ok(match code {
+            Code::Foreign(foreign) => {
+                Self { function: foreign.function, tiled: false, prints: true }
+            }
+            Code::Rust(info) => {
+                let code = ptx::find(info, true)?.expect("on a GPU, no PTX is an error");
+                Self { function: gpu.function(code)?, tiled: code.tiled, prints: code.prints }
+            }
+        })
+    }
+}
+
 impl Node {
     fn operation(&self) -> Operation {
-        match (self.call.work, self.function) {
+        match (self.call.work, self.kernel) {
             (Work::Nothing, _) => Operation::Nothing,
             (Work::Copy { from, to, bytes }, _) => Operation::Copy { from, to, bytes },
-            (Work::Kernel { grid, .. }, Some(function)) => {
-                Operation::Kernel { function, grid, args: self.call.args.as_ptr() }
+            (Work::Kernel { grid, .. }, Some(Loaded { function, .. })) => {
+                Operation::Kernel { function, grid, args: self.parameters.as_ptr().cast() }
             }
             (Work::Kernel { .. }, None) => unreachable!("preparing a node loads its kernel"),
         }
@@ -69,6 +93,7 @@ impl GpuGraph {
             last_micros: 0.into(),
             signals: false,
             polls: 0.into(),
+            prints: false,
         })
     }
 
@@ -81,28 +106,37 @@ impl GpuGraph {
             .any(|&node| self.nodes[node as usize].may_fail);
         let node = &mut self.nodes[place];
         node.may_fail = follows_kernel || arguments.kernel.is_some();
+        if let (None, Some(kernel)) = (node.kernel, &arguments.kernel) {
+            node.kernel = Some(Loaded::new(self.gpu, &kernel.code)?);
+        }
+        self.prints |= node.kernel.is_some_and(|kernel| kernel.prints);
+        let tiled = node.kernel.is_some_and(|kernel| kernel.tiled);
         let setting = Setting {
             gpu: Some(self.gpu),
             record: self.stream.panic_record(),
-            task: node.task,
+            task: place as u32,
             follows_kernel,
+            tiled,
         };
         node.call.prepare(arguments, setting)?;
 
-        if let Work::Kernel { info, grid, .. } = node.call.work {
-            if node.function.is_none() {
-                node.function =
-                    ptx::find(info, true)?.map(|code| self.gpu.function(code)).transpose()?;
-            }
-            let (threads, most) =
-                (grid.threads.iter().product::<u32>(), node.function.map_or(0, |f| f.max_threads));
-            if threads > most {
-                fail!(
-                    Launch,
-                    "kernel `{}` needs so many registers that a block can have {most} threads, not {threads}",
-                    info.name
-                );
-            }
+        if let (Work::Kernel { grid, .. }, Some(Loaded { function, .. }), Some(kernel)) =
+            (node.call.work, node.kernel, &arguments.kernel)
+        {
+            check::resources(
+                kernel.name(),
+                grid,
+                function.max_threads,
+                [function.shared_bytes, self.gpu.max_shared_bytes],
+            )?;
+            let offsets = match &kernel.code {
+                Code::Rust(_) => &[0][..],
+                Code::Foreign(foreign) => &foreign.offsets,
+            };
+            node.parameters.clear();
+            node.parameters.extend(
+                offsets.iter().map(|offset| node.call.args.as_ptr().expose_provenance() + offset),
+            );
         }
         // SAFETY: the operation points to the arguments that were just prepared for its kernel.
         lock(&self.graph).take_if(|graph| !unsafe { graph.update(place, node.operation()) });
@@ -139,14 +173,19 @@ impl GpuGraph {
     /// The launch is over.
     pub(super) unsafe fn finish(&self) -> Result<()> {
         let outcome = lock(&self.outcome).take().unwrap_or(Ok(()));
+        let outcome =
+            outcome.and_then(|()| if self.prints { self.stream.flush_prints() } else { Ok(()) });
         // SAFETY: the caller's promise.
         let panic = outcome.and_then(|()| unsafe { self.stream.take_panic() });
-        match panic.map_err(|error| self.suspect_all(error))? {
-            Some((task, location)) => {
-                Err(self.outline.blame(task as u32)(Error::panic(location, None)))
-            }
-            None => Ok(()),
-        }
+        let Some(panic) = panic.map_err(|error| self.suspect_all(error))? else { return Ok(()) };
+        let node = &self.nodes[panic.report.task];
+        let Work::Kernel { parts, .. } = node.call.work else { unreachable!("only kernels panic") };
+        let suspects = parts.calls_of(panic.report.block, panic.report.thread);
+        Err(self.outline.blame(node.task)(Error::panic(
+            panic.location,
+            panic.message.as_deref(),
+            &suspects,
+        )))
     }
 
     /// The driver does not say which node of a graph failed.

@@ -122,9 +122,6 @@ impl<'a> Runner<'a> {
         for bound in &mut self.tasks.bound {
             let blame = self.outline.blame(bound.task);
             let device = check::placement(&bound.arguments).map_err(&blame)?;
-            if let (Some(kernel), Some(device)) = (&bound.arguments.kernel, &device) {
-                ptx::find(kernel.info, device.is_gpu()).map_err(&blame)?;
-            }
             if device != bound.device {
                 (bound.device, self.stale) = (device, Stale::Plan);
             }

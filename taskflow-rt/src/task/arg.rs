@@ -2,6 +2,8 @@
 
 use crate::data::{Data, Scalar};
 use crate::describe::{Argument, Binding};
+use gpu_kernels::block::param::{AtomicsOf, MatrixOf, ReadTile, WriteTile};
+use gpu_kernels::block::{Atomics, Matrix, Tile};
 use gpu_kernels::kernel::param::{
     Access, Closure, ConstPointer, Exclusive, MutPointer, Only, Overwrite, Read, Slice, Uniform,
     Write,
@@ -13,8 +15,8 @@ use gpu_kernels::{DeviceCopy, HasAtomic, SliceElement};
 /// | Parameter | Argument |
 /// |---|---|
 /// | `T` | a `T`, or `&Scalar<T>` |
-/// | `&T`, `&[T]`, `*const T` | `&data` |
-/// | `&mut T`, `*mut T`, `&[AtomicU32]` | `&mut data` |
+/// | `&T`, `&[T]`, `*const T`, `&Matrix`, `&Tile` | `&data` |
+/// | `&mut T`, `*mut T`, `&[AtomicU32]`, `&mut Tile`, `&Atomics` | `&mut data` |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel parameter of the kind `{P}`",
     label = "wrong type of argument",
@@ -36,9 +38,10 @@ impl<T: DeviceCopy> Arg<Uniform<T>> for T {
     }
 }
 
-impl<F> Arg<Self> for Closure<F> {
-    fn into_argument(self) -> Argument<Self> {
-        Argument(Ok(self))
+#[diagnostic::do_not_recommend]
+impl<F> Arg<Closure<F>> for F {
+    fn into_argument(self) -> Argument<Closure<F>> {
+        Argument(Ok(Closure(self)))
     }
 }
 
@@ -62,6 +65,10 @@ data_arguments! {
     [T, D: Data<Element = T>] &D => Slice<T>: Read;
     [A: SliceElement, D: Data<Element: HasAtomic<Atomic = A>>] &mut D => Slice<A>: Write;
     [T, D: Data<Element = T>] &mut D => Exclusive<T>: Write;
+    [T, D: Data<Element = T>] &D => MatrixOf<Matrix<T>>: Read;
+    [T, D: Data<Element = T>, const R: usize, const C: usize] &D => ReadTile<Tile<T, R, C>>: Read;
+    [T, D: Data<Element = T>, const R: usize, const C: usize] &mut D => WriteTile<Tile<T, R, C>>: Write;
+    [T, D: Data<Element = T>] &mut D => AtomicsOf<Atomics<T>>: Write;
     [T, D: Data<Element = T>] &D => ConstPointer<T>: Read;
     [T, D: Data<Element = T>] &mut D => MutPointer<T>: Write;
 }

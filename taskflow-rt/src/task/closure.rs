@@ -118,9 +118,9 @@ pub trait ClosureCall<Form, F>: ClosureArgs<Form> {
     fn kernel() -> &'static KernelInfo;
 }
 
-/// The parameters of a closure kernel, to be filled.
+/// The parameters of a kernel, to be filled.
 #[doc(hidden)]
-pub struct Slots<'a>(&'a mut Arguments);
+pub struct Slots<'a>(pub(super) &'a mut Arguments);
 
 /// The form of [`for_each`].
 pub enum EachElement {}
@@ -194,7 +194,7 @@ fn task<Form, A: ClosureCall<Form, F>, F: Copy + Send + Sync + 'static, H>(
 ) -> Task<'static, H> {
     let task = Task::__kernel(A::kernel(), wrap).edit(|arguments| args.bind(Slots(arguments)));
     let last = task.arguments.as_ref().map_or(0, |arguments| arguments.bindings.len() - 1);
-    task.__bind(last, Closure(function))
+    task.__bind::<Closure<F>>(last, function)
 }
 
 /// A kernel that calls `function` for each element. `args` is one of these, or a tuple of them:

@@ -31,7 +31,12 @@ pub struct Launch(pub(super) Grid);
 impl Launch {
     /// A grid of `blocks`, each of `threads`. A grid with no blocks does nothing.
     pub fn new(blocks: impl Into<Dim>, threads: impl Into<Dim>) -> Self {
-        Self(Grid { blocks: blocks.into().0, threads: threads.into().0 })
+        Self(Grid { blocks: blocks.into().0, threads: threads.into().0, shared_bytes: 0 })
+    }
+
+    /// The same launch, with this much dynamic shared memory for each block.
+    pub fn shared_bytes(self, bytes: usize) -> Self {
+        Self(Grid { shared_bytes: u32::try_from(bytes).unwrap_or(u32::MAX), ..self.0 })
     }
 
     /// The fewest blocks of `threads` that have a thread for each of `len` elements.

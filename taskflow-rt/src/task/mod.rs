@@ -4,6 +4,7 @@ mod arg;
 pub(crate) mod closure;
 mod cpu;
 pub(crate) mod cpu_args;
+pub(crate) mod foreign;
 mod handle;
 mod launch;
 mod transfer;
@@ -15,7 +16,7 @@ pub use handle::{Handle, TaskHandle, TaskId};
 pub use launch::{Dim, Launch};
 pub use transfer::{CopyHandle, FillHandle, copy, fill};
 
-use crate::describe::Arguments;
+use crate::describe::{Arguments, KernelArguments};
 use crate::device::Device;
 use crate::run::Body;
 use gpu_kernels::kernel::KernelInfo;
@@ -41,7 +42,7 @@ impl<H> Task<'static, H> {
     /// For `#[kernel]`, which goes on to bind every parameter.
     #[doc(hidden)]
     pub fn __kernel(info: &'static KernelInfo, wrap: fn(Handle) -> H) -> Self {
-        Self::on_device(Arguments::for_kernel(info), wrap)
+        Self::on_device(Arguments::for_kernel(KernelArguments::new(info)), wrap)
     }
 }
 

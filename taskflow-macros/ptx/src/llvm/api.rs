@@ -112,6 +112,8 @@ api! {
     LLVMGetAsString(Handle, *mut usize) -> *const u8;
     LLVMGetInlineAsmAsmString(Handle, *mut usize) -> *const u8;
     LLVMGetParamParent(Handle) -> Handle;
+    LLVMConstInt(Handle, u64, Bool) -> Handle;
+    LLVMConstStringInContext2(Handle, *const u8, usize, Bool) -> Handle;
     LLVMConstNull(Handle) -> Handle;
     LLVMGetUndef(Handle) -> Handle;
     LLVMConstAddrSpaceCast(Handle, Handle) -> Handle;
@@ -125,6 +127,7 @@ api! {
     LLVMGetInitializer(Handle) -> Handle;
     LLVMSetInitializer(Handle, Handle);
     LLVMIsGlobalConstant(Handle) -> Bool;
+    LLVMSetGlobalConstant(Handle, Bool);
     LLVMIsThreadLocal(Handle) -> Bool;
     LLVMCountParams(Handle) -> c_uint;
     LLVMGetParam(Handle, c_uint) -> Handle;
@@ -139,6 +142,8 @@ api! {
     LLVMRemoveEnumAttributeAtIndex(Handle, c_uint, c_uint);
     LLVMRemoveStringAttributeAtIndex(Handle, c_uint, *const u8, c_uint);
     LLVMAddCallSiteAttribute(Handle, c_uint, Handle);
+    LLVMGetCallSiteEnumAttribute(Handle, c_uint, c_uint) -> Handle;
+    LLVMGetEnumAttributeValue(Handle) -> u64;
     LLVMRemoveCallSiteEnumAttribute(Handle, c_uint, c_uint);
 
     LLVMGetFirstBasicBlock(Handle) -> Handle;
@@ -163,6 +168,10 @@ api! {
     LLVMSetCmpXchgSuccessOrdering(Handle, c_uint);
     LLVMSetCmpXchgFailureOrdering(Handle, c_uint);
     LLVMGetSyncScopeID(Handle, *const u8, usize) -> c_uint;
+    LLVMGetAtomicRMWBinOp(Handle) -> c_uint;
+    LLVMCanValueUseFastMathFlags(Handle) -> Bool;
+    LLVMSetFastMathFlags(Handle, c_uint);
+    LLVMGetAtomicSyncScopeID(Handle) -> c_uint;
     LLVMSetAtomicSyncScopeID(Handle, c_uint);
 
     LLVMCreateBuilderInContext(Handle) -> Handle;

@@ -14,6 +14,15 @@ pub(crate) enum Arch {
     Sm90,
 }
 
+impl Arch {
+    pub(crate) fn number(self) -> u64 {
+        match self {
+            Self::Sm75 => 75,
+            Self::Sm90 => 90,
+        }
+    }
+}
+
 /// The LLVM context and the target machines.
 pub(crate) struct Context {
     pub(super) raw: Handle,

@@ -53,6 +53,10 @@ pub(crate) struct DebugNode<'m> {
 }
 
 impl<'m> DebugNode<'m> {
+    pub(crate) fn id(self) -> usize {
+        self.raw.addr()
+    }
+
     pub(crate) fn tag(self) -> u16 {
         llvm!(LLVMGetDINodeTag(self.raw))
     }

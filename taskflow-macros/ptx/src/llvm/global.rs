@@ -1,6 +1,6 @@
 //! Functions and global variables.
 
-use super::api::{c_string, list, non_null};
+use super::api::{Handle, c_string, list, non_null};
 use super::context::attribute_kind;
 use super::{Instruction, Value};
 use std::ops::Deref;
@@ -111,6 +111,14 @@ impl<'m> Function<'m> {
         llvm!(LLVMSetPersonalityFn(self.raw, null_mut()));
     }
 
+    /// Makes a declaration's users call the function `name`, which has the same signature.
+    pub(crate) fn redirect_to(self, name: &str) {
+        match self.module.function(name) {
+            Some(known) => self.replace_with(**known),
+            None => self.set_name(name),
+        }
+    }
+
     /// Gives this function's name and users to a new declaration, and leaves it to be pruned.
     pub(crate) fn disown_body(self) {
         let name = self.name();
@@ -133,6 +141,17 @@ impl<'m> Variable<'m> {
 
     pub(crate) fn is_thread_local(self) -> bool {
         llvm!(LLVMIsThreadLocal(self.raw)) != 0
+    }
+
+    /// Makes it a constant of this module's own.
+    pub(super) fn define(self, value: Handle) {
+        llvm!(LLVMSetInitializer(self.raw, value));
+        llvm!(LLVMSetGlobalConstant(self.raw, 1));
+        self.set_exported(false);
+    }
+
+    pub(crate) fn define_as_zero(self) {
+        self.define(llvm!(LLVMConstNull(llvm!(LLVMGlobalGetValueType(self.raw)))));
     }
 
     /// Turns a definition into a declaration.

@@ -23,6 +23,8 @@ impl<'m> Deref for Instruction<'m> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Opcode {
     Return,
+    FloatSumOrProduct,
+    FloatQuotient,
     FloatRemainder,
     Alloca,
     Load,
@@ -62,6 +64,8 @@ impl<'m> Instruction<'m> {
     pub(crate) fn opcode(self) -> Opcode {
         match llvm!(LLVMGetInstructionOpcode(self.raw)) {
             1 => Opcode::Return,
+            9 | 11 | 13 => Opcode::FloatSumOrProduct,
+            16 => Opcode::FloatQuotient,
             19 => Opcode::FloatRemainder,
             26 => Opcode::Alloca,
             27 => Opcode::Load,
@@ -93,6 +97,30 @@ impl<'m> Instruction<'m> {
     pub(crate) fn callee(self) -> Option<Value<'m>> {
         (self.opcode() == Opcode::Call)
             .then(|| self.module.value(llvm!(LLVMGetCalledValue(self.raw))))
+    }
+
+    pub(crate) fn is_indirect_call(self) -> bool {
+        self.callee()
+            .is_some_and(|callee| callee.as_global().is_none() && callee.as_assembly().is_none())
+    }
+
+    /// The alignment that a call states for one of its arguments.
+    pub(crate) fn alignment_of(self, argument: u32) -> u64 {
+        let attribute = self.callee().and_then(|_| {
+            non_null(llvm!(LLVMGetCallSiteEnumAttribute(
+                self.raw,
+                argument + 1,
+                attribute_kind("align")
+            )))
+        });
+        attribute.map_or(1, |attribute| llvm!(LLVMGetEnumAttributeValue(attribute)))
+    }
+
+    /// Sets fast-math flags. Does nothing unless this is an operation on floats.
+    pub(crate) fn allow(self, flags: u32) {
+        if llvm!(LLVMCanValueUseFastMathFlags(self.raw)) != 0 {
+            llvm!(LLVMSetFastMathFlags(self.raw, flags));
+        }
     }
 
     /// A call's arguments; any other instruction's operands.
@@ -165,13 +193,47 @@ impl<'m> Instruction<'m> {
         }
     }
 
-    /// Does nothing unless this is atomic.
-    pub(crate) fn set_scope(self, scope: &str) {
-        if self.ordering().is_some() {
-            let scope =
-                llvm!(LLVMGetSyncScopeID(self.module.context.raw, scope.as_ptr(), scope.len()));
+    /// PTX's name for a read-modify-write or a compare-exchange, up to its width; `sub` has none.
+    pub(crate) fn atomic_operation(self) -> Option<&'static str> {
+        const BY_NUMBER: [&str; 12] = [
+            "exch.b", "add.u", "sub", "and.b", "nand", "or.b", "xor.b", "max.s", "min.s", "max.u",
+            "min.u", "add.f",
+        ];
+        match self.opcode() {
+            Opcode::ReadModifyWrite => {
+                BY_NUMBER.get(llvm!(LLVMGetAtomicRMWBinOp(self.raw)) as usize).copied()
+            }
+            Opcode::CompareExchange => Some("cas.b"),
+            _ => None,
+        }
+    }
+
+    fn scope(self) -> Option<u32> {
+        self.ordering().map(|_| llvm!(LLVMGetAtomicSyncScopeID(self.raw)))
+    }
+
+    fn scope_named(self, name: &str) -> Option<u32> {
+        Some(llvm!(LLVMGetSyncScopeID(self.module.context.raw, name.as_ptr(), name.len())))
+    }
+
+    fn change_scope(self, scope: Option<u32>) {
+        if let (Some(_), Some(scope)) = (self.ordering(), scope) {
             llvm!(LLVMSetAtomicSyncScopeID(self.raw, scope));
         }
+    }
+
+    pub(crate) fn has_scope(self, name: &str) -> bool {
+        self.scope() == self.scope_named(name)
+    }
+
+    /// Does nothing unless this is atomic.
+    pub(crate) fn set_scope(self, name: &str) {
+        self.change_scope(self.scope_named(name));
+    }
+
+    /// Does nothing unless both are atomic.
+    pub(crate) fn copy_scope(self, from: Self) {
+        self.change_scope(from.scope());
     }
 
     /// Deletes the instruction. Its users get `replacement`, or zero.

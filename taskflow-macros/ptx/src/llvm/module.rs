@@ -116,6 +116,27 @@ impl Module {
         self.value(llvm!(LLVMConstAddrSpaceCast(raw, self.context.pointer_type())))
     }
 
+    /// Adds a constant, and returns its address and length.
+    pub(crate) fn add_string(&self, text: &str) -> [Value<'_>; 2] {
+        let len = llvm!(LLVMConstInt(
+            llvm!(LLVMIntTypeInContext(self.context.raw, 64)),
+            text.len() as u64,
+            0
+        ));
+        if text.is_empty() {
+            return [self.null_pointer(), self.value(len)];
+        }
+        let bytes = self.value(llvm!(LLVMConstStringInContext2(
+            self.context.raw,
+            text.as_ptr(),
+            text.len(),
+            1
+        )));
+        let raw = llvm!(LLVMAddGlobalInAddressSpace(self.raw, bytes.ty(), c"message".as_ptr(), 0));
+        Variable(Global(self.value(raw))).define(bytes.raw);
+        [self.value(raw), self.value(len)]
+    }
+
     pub(crate) fn null_pointer(&self) -> Value<'_> {
         self.value(llvm!(LLVMConstNull(self.context.pointer_type())))
     }

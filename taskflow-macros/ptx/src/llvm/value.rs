@@ -98,6 +98,12 @@ impl<'m> Value<'m> {
         self.module.value(llvm!(LLVMConstNull(self.ty())))
     }
 
+    /// A constant of this value's type, if that is an integer.
+    pub(crate) fn integer(self, number: u64) -> Option<Self> {
+        matches!(self.scalar(), Scalar::Int { .. })
+            .then(|| self.module.value(llvm!(LLVMConstInt(self.ty(), number, 0))))
+    }
+
     pub(crate) fn as_global(self) -> Option<Global<'m>> {
         non_null(llvm!(LLVMIsAGlobalValue(self.raw))).map(|_| Global(self))
     }

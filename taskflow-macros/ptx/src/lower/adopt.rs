@@ -1,6 +1,6 @@
 //! Takes from host code what only a host has.
 
-use super::names;
+use super::{markers, names};
 use crate::llvm::{Builder, Function, Module, Returns, Value, Variable};
 
 const HOST_ATTRIBUTES: [&str; 7] = [
@@ -26,13 +26,15 @@ pub(super) fn adopt(module: &mut Module) {
             function.disown_body();
         }
     }
+    markers::answer(module, "on_gpu", 1);
+    markers::answer(module, "isolate", 0);
     module.functions().into_iter().for_each(adopt_function);
     module.variables().into_iter().for_each(adopt_variable);
 }
 
 fn adopt_function(function: Function<'_>) {
     let name = function.name();
-    if HINTS.contains(&name.as_str()) {
+    if HINTS.contains(&name.as_str()) || is_feature_cache(&name, "detect_and_initialize") {
         // SAFETY: `calls` lists each call once.
         function.calls().into_iter().for_each(|call| unsafe { call.erase(None) });
     }
@@ -66,12 +68,21 @@ fn adopt_variable(variable: Variable<'_>) {
     let name = variable.name();
     if name.starts_with("__profc_") {
         drop_accesses(**variable);
+    } else if is_feature_cache(&name, "CACHE") {
+        variable.define_as_zero();
     } else if variable.is_thread_local() || (variable.is_defined() && !variable.is_constant()) {
         // A device would get a private copy, or fold loads to the initial value. As a declaration
         // it survives optimisation wherever it is really used, and is then reported.
         variable.disown_initializer();
         variable.set_name(&format!("{}{name}", names::MUTABLE));
     }
+}
+
+/// With std's cache empty and detection finding nothing, `is_x86_feature_detected!` and its like
+/// are false, and libraries take their portable paths.
+fn is_feature_cache(symbol: &str, item: &str) -> bool {
+    symbol.contains("std_detect")
+        && names::readable(symbol).strip_prefix("std_detect::detect::cache::") == Some(item)
 }
 
 /// Deletes the updates of a coverage counter.

@@ -5,7 +5,7 @@
 
 use super::graph::Ancestors;
 use super::names;
-use crate::llvm::{Function, Instruction, Module, Ordering};
+use crate::llvm::{Function, Module, Ordering};
 
 /// Must run before inlining, which turns `noalias` into scopes in the callers.
 pub(super) fn weaken_around_barriers(module: &Module) {
@@ -24,14 +24,9 @@ pub(super) fn weaken_around_barriers(module: &Module) {
 }
 
 fn synchronises(function: Function<'_>) -> bool {
-    let is_indirect = |instruction: Instruction<'_>| {
-        instruction
-            .callee()
-            .is_some_and(|callee| callee.as_global().is_none() && callee.as_assembly().is_none())
-    };
     names::intrinsic(&function.name())
         .is_some_and(|name| name.contains("sync") || name.contains("fence"))
         || function.instructions().into_iter().any(|instruction| {
-            instruction.ordering() > Some(Ordering::Relaxed) || is_indirect(instruction)
+            instruction.ordering() > Some(Ordering::Relaxed) || instruction.is_indirect_call()
         })
 }

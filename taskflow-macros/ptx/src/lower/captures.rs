@@ -1,9 +1,11 @@
-//! Rejects closures that would carry a host address to a device.
+//! Rejects closures that would carry a host address to a device, or a thread's value out of a phase.
 //!
 //! No trait bound can: `Copy + Send + 'static` admits a leaked reference, a function pointer and a
-//! `&dyn`. Debug information shows them all.
+//! `&dyn`, and `Sync` admits an atomic. Debug information shows them all.
 
-use crate::llvm::{DebugNode, Function};
+use super::markers;
+use crate::llvm::{DebugNode, Function, Module};
+use std::collections::HashSet;
 
 /// DWARF's tags.
 mod tag {
@@ -13,22 +15,34 @@ mod tag {
     pub(super) const TYPE_PARAMETER: u16 = 0x2f;
 }
 
+/// The type that a witness function was instantiated with.
+fn subject(witness: Function<'_>) -> Result<DebugNode<'_>, String> {
+    let parts = witness.debug_info().map(DebugNode::parts).unwrap_or_default();
+    let parameter = parts.into_iter().find(|part| part.tag() == tag::TYPE_PARAMETER);
+    parameter
+        .and_then(|parameter| parameter.parts().pop())
+        .ok_or_else(|| "a kernel's closure has no debug information to check".to_owned())
+}
+
+/// The outermost member with a name of the user's. Members named `__0` are those of tuples, and a
+/// capture by reference is `_ref__name`.
+fn capture(path: &[String]) -> Option<String> {
+    let member = path.iter().rev().find(|member| !member.starts_with("__"))?;
+    Some(member.trim_start_matches("_ref__").replace("__", "."))
+}
+
 /// `witness` has one type parameter: the kernel's closures, in nested tuples.
 pub(super) fn check(witness: Function<'_>, kernel: &str) -> Result<(), String> {
-    let parts = witness.debug_info().map(DebugNode::parts).unwrap_or_default();
-    let closures = parts.into_iter().find(|part| part.tag() == tag::TYPE_PARAMETER);
-    let closures =
-        closures.ok_or_else(|| format!("kernel `{kernel}` has no debug information to check"))?;
-
-    let Some(path) = closures.parts().into_iter().find_map(path_to_pointer) else { return Ok(()) };
-    // Members named `__0` are those of tuples. A capture by reference is `_ref__name`.
-    let capture = path.iter().rev().find(|member| !member.starts_with("__"));
-    Err(match capture {
+    let is_pointer =
+        |node: DebugNode<'_>, _: &str| matches!(node.tag(), tag::POINTER | tag::REFERENCE);
+    let Some(path) = path_to(subject(witness)?, &is_pointer, &mut HashSet::new()) else {
+        return Ok(());
+    };
+    Err(match capture(&path) {
         Some(capture) => format!(
-            "a closure given to `{kernel}` captures `{}`, which is or holds a reference or a \
+            "a closure given to `{kernel}` captures `{capture}`, which is or holds a reference or a \
              pointer. A host address means nothing on a device: capture a copy of the value, or \
              pass the data in a buffer",
-            capture.trim_start_matches("_ref__").replace("__", ".")
         ),
         None => format!(
             "`{kernel}` was given a function pointer or a reference to a closure. A host address \
@@ -37,14 +51,40 @@ pub(super) fn check(witness: Function<'_>, kernel: &str) -> Result<(), String> {
     })
 }
 
-/// The members that lead to a pointer, innermost first.
-fn path_to_pointer(node: DebugNode<'_>) -> Option<Vec<String>> {
-    // This passes over type parameters, and over function items, which are pointers of no size.
-    let (name, _) = node.as_type().filter(|&(_, bits)| bits > 0)?;
-    if matches!(node.tag(), tag::POINTER | tag::REFERENCE) {
-        return Some(Vec::new());
+/// A phase of a cooperative kernel must not be able to leave anything behind for the body, which
+/// would then differ between threads.
+pub(super) fn check_phases(module: &Module) -> Result<(), String> {
+    let is_mutable = |node: DebugNode<'_>, name: &str| {
+        name.starts_with("UnsafeCell<") || (node.tag() == tag::MEMBER && name == "vtable")
+    };
+    let mut seen = HashSet::new();
+    for call in markers::calls(module, "isolate") {
+        let witness =
+            call.arguments()[0].as_function().ok_or("a phase's witness is not a constant")?;
+        if let Some(path) = path_to(subject(witness)?, &is_mutable, &mut seen) {
+            return Err(format!(
+                "a phase of a cooperative kernel captures `{}`, which is or holds an atomic, a lock \
+                 or a `dyn`. The threads could then disagree about a barrier: use a `Local`, \
+                 `block.atomics` or an `&Atomics` parameter",
+                capture(&path).unwrap_or_default()
+            ));
+        }
     }
-    let mut path = node.parts().into_iter().find_map(path_to_pointer)?;
+    Ok(())
+}
+
+/// The members that lead to a type or a member that is `wanted`, innermost first.
+fn path_to<'m>(
+    node: DebugNode<'m>,
+    wanted: &impl Fn(DebugNode<'m>, &str) -> bool,
+    seen: &mut HashSet<usize>,
+) -> Option<Vec<String>> {
+    // This passes over type parameters, and over function items, which are pointers of no size.
+    let (name, _) = node.as_type().filter(|&(_, bits)| bits > 0 && seen.insert(node.id()))?;
+    let mut path = match wanted(node, &name) {
+        true => Vec::new(),
+        false => node.parts().into_iter().find_map(|part| path_to(part, wanted, seen))?,
+    };
     if node.tag() == tag::MEMBER {
         path.push(name);
     }

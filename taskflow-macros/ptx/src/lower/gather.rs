@@ -1,14 +1,16 @@
 //! Brings in the code of other crates that the kernels need.
 
+use super::floats::{self, Floats};
 use super::manifest::Instance;
 use super::reject::Explainer;
-use super::{adopt, aliasing, libcalls, math, names, panics};
+use super::{adopt, aliasing, libcalls, markers, math, names, panics};
 use crate::llvm::Module;
 use crate::upstream::{Found, Upstream};
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// Returns a lightly optimised module that lacks nothing but the intrinsics' bodies.
+/// Returns a lightly optimised module that lacks nothing but the intrinsics' bodies. The instances
+/// all treat floats alike.
 ///
 /// Unoptimised code mentions much that never runs, such as the formatting of a panic's message. So
 /// each round optimises a copy to learn what is really needed. `source` stays as it was written,
@@ -19,10 +21,12 @@ pub(super) fn gather(
     instances: &[Instance],
     sources: &Path,
 ) -> Result<Module, String> {
+    let floats = instances[0].floats;
+    floats::loosen(source, floats);
     loop {
         panics::lower_standard(source);
         libcalls::lower(source)?;
-        math::redirect(source, false);
+        math::redirect(source, floats == Floats::Fast);
 
         let mut trial = source.clone();
         trial.strip_debug_info();
@@ -44,7 +48,7 @@ pub(super) fn gather(
                 None => return Err(explainer.no_bitcode(&symbol)),
             }
         }
-        found.into_iter().try_for_each(|found| import(source, found))?;
+        found.into_iter().try_for_each(|found| import(source, found, floats))?;
     }
 }
 
@@ -60,11 +64,24 @@ fn missing(module: &Module) -> BTreeSet<String> {
         .collect()
 }
 
-fn import(source: &mut Module, Found { mut module, symbols }: Found) -> Result<(), String> {
-    let is_wanted = |name: &str| symbols.iter().any(|symbol| symbol == name);
+fn import(source: &mut Module, found: Found, floats: Floats) -> Result<(), String> {
+    let Found { mut module, symbols, kept } = found;
     module.strip_debug_info();
-    module.keep_only(is_wanted);
+    module.keep_only(|name| symbols.iter().any(|symbol| symbol == name));
+    if !kept && !markers::calls(&module, "isolate").is_empty() {
+        return Err(format!(
+            "`{}` has phases of a cooperative kernel, which are checked where they are compiled: \
+             write `taskflow_rt::kernels!();` in its crate",
+            names::readable(&symbols[0])
+        ));
+    }
     adopt::adopt(&mut module);
+    if !symbols
+        .iter()
+        .any(|symbol| names::is_math(symbol) || names::readable(symbol).contains("gpu_kernels::"))
+    {
+        floats::loosen(&module, floats);
+    }
     for symbol in &symbols {
         // Adopting renames a mutable static. The code that asked for it must follow.
         if let Some(asked) = source.global(symbol).filter(|_| module.global(symbol).is_none()) {

@@ -1,8 +1,9 @@
 //! Which globals refer to which.
 
-use crate::llvm::{Function, Global, Instruction, Module, Value};
+use crate::llvm::{Function, Global, Instruction, Module, Value, Variable};
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
 
 /// One global's mention of another.
 #[derive(Clone, Copy)]
@@ -57,22 +58,45 @@ impl<'m> Ancestors<'m> {
     }
 }
 
-/// A function that can call itself by direct calls.
-pub(super) fn recursive_function(module: &Module) -> Option<Function<'_>> {
-    fn visit<'m>(
-        function: Function<'m>,
-        active: &mut Vec<Function<'m>>,
-        seen: &mut HashSet<Function<'m>>,
-    ) -> Option<Function<'m>> {
-        if !seen.insert(function) {
-            return active.contains(&function).then_some(function);
+/// A node that lies on a cycle.
+fn on_cycle<N: Copy + Eq + Hash>(nodes: Vec<N>, next: impl Fn(N) -> Vec<N>) -> Option<N> {
+    fn visit<N: Copy + Eq + Hash>(
+        node: N,
+        next: &impl Fn(N) -> Vec<N>,
+        active: &mut Vec<N>,
+        seen: &mut HashSet<N>,
+    ) -> Option<N> {
+        if !seen.insert(node) {
+            return active.contains(&node).then_some(node);
         }
-        active.push(function);
-        let found =
-            function.calls().into_iter().find_map(|call| visit(call.function(), active, seen));
+        active.push(node);
+        let found = next(node).into_iter().find_map(|node| visit(node, next, active, seen));
         active.pop();
         found
     }
     let mut seen = HashSet::new();
-    module.functions().into_iter().find_map(|function| visit(function, &mut Vec::new(), &mut seen))
+    nodes.into_iter().find_map(|node| visit(node, &next, &mut Vec::new(), &mut seen))
+}
+
+/// A function that can call itself by direct calls.
+pub(super) fn recursive_function(module: &Module) -> Option<Function<'_>> {
+    on_cycle(module.functions(), |function| {
+        function.calls().into_iter().map(Instruction::function).collect()
+    })
+}
+
+/// Whether a function other than the entry makes an indirect call, which could lead back to it.
+pub(super) fn may_recurse_indirectly(module: &Module, entry: &str) -> bool {
+    let mut others = module.functions().into_iter().filter(|function| function.name() != entry);
+    others.any(|function| function.instructions().into_iter().any(Instruction::is_indirect_call))
+}
+
+/// A static whose value leads back to itself.
+pub(super) fn cyclic_static(module: &Module) -> Option<Variable<'_>> {
+    fn referrers<'m>(variable: Variable<'m>) -> Vec<Variable<'m>> {
+        let mut links = Vec::new();
+        mentions(**variable, &mut links);
+        links.into_iter().filter_map(|link| link.from.as_variable()).collect()
+    }
+    on_cycle(module.variables(), referrers)
 }

@@ -1,6 +1,7 @@
-//! Operations that the back end lacks or gets wrong become calls. All but `memcmp` then come from
-//! the bitcode of the toolchain's `compiler_builtins`.
+//! Operations that the back end lacks or gets wrong become calls. The arithmetic then comes from the
+//! bitcode of the toolchain's `compiler_builtins`, printing from `gpu_kernels`, and the rest from here.
 
+use super::names;
 use crate::llvm::{Builder, Instruction, Module, Opcode, Returns, Scalar};
 
 pub(super) fn lower(module: &mut Module) -> Result<(), String> {
@@ -18,6 +19,25 @@ pub(super) fn lower(module: &mut Module) -> Result<(), String> {
             // SAFETY: the loop visits each instruction once.
             unsafe { instruction.erase(Some(*call)) };
         }
+    }
+    for function in module.functions().into_iter().filter(|function| !function.is_defined()) {
+        let name = function.name();
+        let sse = name
+            .strip_prefix("llvm.")
+            .map(|rest| format!("taskflow.{rest}"))
+            .filter(|ours| SSE.contains(&format!("@{ours}(")));
+        if let Some(body) = sse.or_else(|| {
+            (names::readable(&name) == "std::io::stdio::_print").then(|| names::PRINT.to_owned())
+        }) {
+            function.redirect_to(&body);
+        }
+    }
+    if module
+        .functions()
+        .iter()
+        .any(|function| !function.is_defined() && function.name().starts_with("taskflow.x86."))
+    {
+        module.link_text(SSE)?;
     }
     for name in ["memcmp", "bcmp"] {
         if module.function(name).is_some_and(|function| !function.is_defined()) {
@@ -57,6 +77,8 @@ pub(super) fn replacement(instruction: Instruction<'_>) -> Option<String> {
         _ => return None,
     })
 }
+
+const SSE: &str = include_str!("sse.ll");
 
 const COMPARE: &str = "
 define i32 @NAME(ptr %left, ptr %right, i64 %len) nounwind {

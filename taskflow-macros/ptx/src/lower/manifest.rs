@@ -1,6 +1,7 @@
 //! Finds the kernel instances in a crate, by the `Manifest` constant that each one has.
 
 use super::constant::{self, Constant};
+use super::floats::Floats;
 use super::{captures, names};
 use crate::llvm::{Function, Module, Opcode, Value, Variable};
 
@@ -18,6 +19,10 @@ mod word {
     pub(super) const CAPTURES: usize = 10;
     pub(super) const ON_PANIC: usize = 11;
     pub(super) const DEVICE_IR: usize = 12;
+    pub(super) const ONE_CALL: usize = 14;
+    pub(super) const FLOATS: usize = 15;
+    pub(super) const MAX_THREADS: usize = 16;
+    pub(super) const MIN_BLOCKS: usize = 17;
 }
 
 /// A kernel with all its generic parameters chosen.
@@ -28,6 +33,12 @@ pub(super) struct Instance {
     pub(super) align: usize,
     /// The function that one GPU thread runs.
     pub(super) thread: String,
+    /// One call of an element-wise kernel's body.
+    pub(super) one_call: String,
+    pub(super) floats: Floats,
+    /// Launch bounds; zero for none.
+    pub(super) max_threads: usize,
+    pub(super) min_blocks: usize,
     key: String,
     type_name: String,
 }
@@ -67,12 +78,23 @@ pub(super) fn claim(module: &Module) -> Result<Option<(Vec<Instance>, String)>, 
             size: number(word::SIZE)?,
             align: number(word::ALIGN)?,
             thread: root(word::THREAD, "thread")?,
+            one_call: root(word::ONE_CALL, "one_call")?,
+            floats: *[Floats::Strict, Floats::Fused, Floats::Fast]
+                .get(number(word::FLOATS)?)
+                .ok_or_else(unreadable)?,
+            max_threads: number(word::MAX_THREADS)?,
+            min_blocks: number(word::MIN_BLOCKS)?,
             key: root(word::KEY, "key")?,
             type_name: root(word::TYPE_NAME, "type_name")?,
             name,
         };
         instances.push(instance);
-        device_ir = Some(manifest.string(word::DEVICE_IR).ok_or_else(unreadable)?);
+        if device_ir.is_none() {
+            let parts =
+                manifest.pointer(word::DEVICE_IR).and_then(Constant::at).ok_or_else(unreadable)?;
+            let parts = (0..number(word::DEVICE_IR + 1)?).map(|part| parts.string(2 * part));
+            device_ir = Some(parts.collect::<Option<String>>().ok_or_else(unreadable)?);
+        }
     }
     Ok(device_ir.map(|ir| (instances, ir)))
 }
@@ -86,6 +108,10 @@ fn is_manifest(variable: Variable<'_>) -> bool {
 }
 
 impl Instance {
+    pub(super) fn roots(&self) -> [&str; 4] {
+        [&self.thread, &self.one_call, &self.key, &self.type_name]
+    }
+
     /// `module` has been optimised.
     pub(super) fn identity(&self, module: &Module) -> Result<Identity, String> {
         let read = || {

@@ -31,10 +31,8 @@ pub(super) fn redirect(module: &mut Module, fast: bool) {
     }
 
     for function in module.functions().into_iter().filter(|function| !function.is_defined()) {
-        let Some(body) = body(function, fast) else { continue };
-        match module.function(&body) {
-            Some(known) => function.replace_with(**known),
-            None => function.set_name(&body),
+        if let Some(body) = body(function, fast).or_else(|| half_operator(&function.name())) {
+            function.redirect_to(&body);
         }
     }
 }
@@ -42,6 +40,19 @@ pub(super) fn redirect(module: &mut Module, fast: bool) {
 /// The function and the type of an intrinsic such as `llvm.sin.f32`, if that function has bodies.
 fn intrinsic(symbol: &str) -> Option<(&str, &str)> {
     symbol.strip_prefix("llvm.")?.split_once('.').filter(|(name, _)| ACCURATE.contains(name))
+}
+
+/// The body in `gpu_kernels::math::halves` of a method such as `<half::bfloat::bf16 as Mul>::mul`.
+fn half_operator(symbol: &str) -> Option<String> {
+    let path = names::readable(symbol);
+    let (half, rest) = path.strip_prefix("<half::")?.split_once(" as core::")?;
+    let (operator, method) = rest.split_once(">::")?;
+    let (_, half) = half.split_once("::")?;
+    let has_body = match operator.strip_prefix("ops::arith::") {
+        Some(name) => half == "bf16" && name.to_lowercase() == method && !name.contains("Assign"),
+        None => matches!(operator, "cmp::PartialEq" | "cmp::PartialOrd") && method != "ne",
+    };
+    has_body.then(|| names::math_symbol(half, method))
 }
 
 /// The symbol of the body that does this declaration's work.

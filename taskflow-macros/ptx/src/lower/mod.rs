@@ -5,20 +5,26 @@ mod aliasing;
 mod atomics;
 mod captures;
 mod constant;
+mod copies;
+mod emit;
+mod floats;
 mod gather;
 mod graph;
 mod libcalls;
 mod manifest;
+mod markers;
 mod math;
+mod messages;
 mod names;
 mod panics;
 mod reject;
 mod shared;
 
-use crate::llvm::{Arch, Module};
-use crate::outcome::{DeviceCode, KernelCode};
+use crate::llvm::Module;
+use crate::outcome::DeviceCode;
 use crate::upstream::Upstream;
-use manifest::{Identity, Instance};
+use emit::Kernel;
+use manifest::Instance;
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::Path;
@@ -26,37 +32,57 @@ use std::path::Path;
 /// The most bytes of parameters that PTX 8.1 allows.
 const PARAMETER_LIMIT: usize = 32_764;
 
-type Kernel = (Instance, Identity);
-
 pub(crate) fn compile(
     mut source: Module,
     upstream: &mut Upstream,
     sources: &Path,
 ) -> Result<DeviceCode, String> {
     let mut code = DeviceCode::default();
-    let Some((instances, device_ir)) = manifest::claim(&source)? else { return Ok(code) };
+    captures::check_phases(&source)?;
+    let Some((mut instances, device_ir)) = manifest::claim(&source)? else { return Ok(code) };
     source.keep_only(names::is_ours);
     adopt::adopt(&mut source);
 
-    let mut module = gather::gather(&mut source, upstream, &instances, sources)?;
-    let mut kernels = Vec::new();
-    for instance in instances {
-        let identity = instance.identity(&module)?;
-        kernels.push((instance, identity));
+    // Kernels share functions, so those that compile floats differently need separate copies.
+    instances.sort_by_key(|instance| instance.floats);
+    for group in instances.chunk_by(|a, b| a.floats == b.floats) {
+        let roots: HashSet<_> = group.iter().flat_map(Instance::roots).collect();
+        let mut source = source.clone();
+        source.keep_only(|name| roots.contains(name) || name == names::ON_PANIC);
+        let module = gather::gather(&mut source, upstream, group, sources)?;
+        optimise(module, group, &device_ir, &mut code)?;
     }
-    shared::allocate(&module)?;
-    module.link_text(&device_ir)?;
-    add_entries(&mut module, &kernels)?;
-    keep_kernels(&mut module, &kernels);
-    module.run("default<O3>");
-    emit_each(module, &kernels, &mut code)?;
     Ok(code)
 }
 
+fn optimise(
+    mut module: Module,
+    instances: &[Instance],
+    device_ir: &str,
+    code: &mut DeviceCode,
+) -> Result<(), String> {
+    let mut kernels = Vec::new();
+    for instance in instances {
+        let tiled = markers::decide_tiling(&module, instance);
+        kernels.push(Kernel { instance, identity: instance.identity(&module)?, tiled });
+    }
+    shared::allocate(&module)?;
+    add_entries(&mut module, &kernels)?;
+    module.link_text(device_ir)?;
+    markers::hold_back_panic_tests(&module);
+    emit::keep_only(&mut module, &kernels);
+    module.run("always-inline");
+    atomics::assign_scopes(&module)?;
+    module.run("default<O3>");
+    emit::each(module, &kernels, code)
+}
+
 /// An entry takes all its arguments as one block of bytes.
-fn add_entries(module: &mut Module, kernels: &[Kernel]) -> Result<(), String> {
+fn add_entries(module: &mut Module, kernels: &[Kernel<'_>]) -> Result<(), String> {
     let mut ir = String::new();
-    for (Instance { name, size, align, thread, .. }, Identity { entry, .. }) in kernels {
+    for kernel in kernels {
+        let (Instance { name, size, align, thread, .. }, entry) =
+            (kernel.instance, &kernel.identity.entry);
         if *size > PARAMETER_LIMIT {
             return Err(format!(
                 "kernel `{name}` takes {size} bytes of arguments, but the limit is \
@@ -74,52 +100,4 @@ fn add_entries(module: &mut Module, kernels: &[Kernel]) -> Result<(), String> {
         );
     }
     module.link_text(&ir)
-}
-
-fn keep_kernels(module: &mut Module, kernels: &[Kernel]) {
-    let entries: HashSet<_> = kernels.iter().map(|(_, identity)| identity.entry.as_str()).collect();
-    module.keep_only(|name| entries.contains(name) || name == names::ON_PANIC);
-}
-
-/// Gives each kernel a module of its own, so that the driver compiles only those that run. Halving
-/// copies each function a logarithmic number of times.
-fn emit_each(mut module: Module, kernels: &[Kernel], code: &mut DeviceCode) -> Result<(), String> {
-    keep_kernels(&mut module, kernels);
-    if let [kernel] = kernels {
-        return emit(module, kernel, code);
-    }
-    let (first, second) = kernels.split_at(kernels.len() / 2);
-    emit_each(module.clone(), first, code)?;
-    emit_each(module, second, code)
-}
-
-fn emit(
-    mut module: Module,
-    (instance, identity): &Kernel,
-    code: &mut DeviceCode,
-) -> Result<(), String> {
-    let (name, entry) = (&instance.name, &identity.entry);
-    reject::check_optimised(&module, name)?;
-    if let Some(function) = graph::recursive_function(&module) {
-        code.warnings.push(format!(
-            "kernel `{name}` reaches the recursive function `{}`. A GPU thread has about 1 kB of \
-             stack, and overflowing it ends the CUDA context",
-            names::readable(&function.name())
-        ));
-    }
-    panics::connect(&mut module, entry)?;
-    atomics::lower(&mut module);
-    module.keep_only(|name| name == entry);
-    module.run("always-inline,globaldce");
-    shared::check_size(&module, name)?;
-    code.kernels.push(KernelCode {
-        key: identity.key,
-        type_name: identity.type_name.clone(),
-        size: instance.size,
-        align: instance.align,
-        entry: entry.clone(),
-        sm_75: module.clone().into_ptx(Arch::Sm75)?,
-        sm_90: module.into_ptx(Arch::Sm90)?,
-    });
-    Ok(())
 }

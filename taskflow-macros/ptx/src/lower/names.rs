@@ -3,7 +3,8 @@
 /// Starts the names that the step gives, which no Rust symbol can have.
 const OURS: &str = "taskflow.";
 
-/// Stands for a panic until [`connect`](super::panics::connect). Takes the `Location` or null.
+/// Stands for a panic until [`connect`](super::panics::connect). Takes the `Location` or null,
+/// and the message's address and length.
 pub(super) const PANIC: &str = "taskflow.panic";
 /// `gpu_kernels`' handler.
 pub(super) const ON_PANIC: &str = "taskflow.on_panic";
@@ -12,27 +13,26 @@ pub(super) const HOST_ASSEMBLY: &str = "taskflow.host_assembly";
 /// Starts the name of a static that is mutable or thread-local.
 pub(super) const MUTABLE: &str = "taskflow.mutable.";
 
-/// Starts the names of `gpu_kernels`' intrinsics.
-const INTRINSIC: &str = concat!(
-    "__taskflow_",
-    env!("CARGO_PKG_VERSION_MAJOR"),
-    "_",
-    env!("CARGO_PKG_VERSION_MINOR"),
-    "_",
-    env!("CARGO_PKG_VERSION_PATCH"),
-    "_"
-);
+macro_rules! versioned {
+    ($start:literal, $end:literal) => {
+        concat!(
+            $start,
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            "_",
+            env!("CARGO_PKG_VERSION_MINOR"),
+            "_",
+            env!("CARGO_PKG_VERSION_PATCH"),
+            $end
+        )
+    };
+}
 
+/// Starts the names of `gpu_kernels`' intrinsics.
+const INTRINSIC: &str = versioned!("__taskflow_", "_");
 /// Starts the names of `gpu_kernels`' math bodies.
-const MATH: &str = concat!(
-    "__taskflow_math_",
-    env!("CARGO_PKG_VERSION_MAJOR"),
-    "_",
-    env!("CARGO_PKG_VERSION_MINOR"),
-    "_",
-    env!("CARGO_PKG_VERSION_PATCH"),
-    "_"
-);
+const MATH: &str = versioned!("__taskflow_math_", "_");
+/// What `gpu_kernels` has in place of std's `_print`.
+pub(super) const PRINT: &str = versioned!("__taskflow_print_", "");
 
 pub(super) fn ours(role: &str, number: usize) -> String {
     format!("{OURS}{role}.{number}")
@@ -71,5 +71,5 @@ pub(super) fn crate_of(name: &str) -> Option<String> {
 }
 
 pub(super) fn is_standard(name: &str) -> bool {
-    crate_of(name).is_some_and(|name| matches!(name.as_str(), "core" | "std" | "alloc"))
+    crate_of(name).is_some_and(|name| matches!(name.as_str(), "core" | "std" | "alloc" | "__rustc"))
 }

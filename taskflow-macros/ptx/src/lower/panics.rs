@@ -1,7 +1,7 @@
 //! Turns panics into a record and the end of the thread.
 
 use super::constant::Constant;
-use super::names;
+use super::{messages, names};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Returns, Value};
 use std::collections::HashSet;
 
@@ -14,20 +14,20 @@ pub(super) fn lower_standard(module: &Module) {
     {
         let name = function.name();
         if name == "llvm.trap" || names::is_standard(&name) && !calls_back(function) {
-            panics.extend(function.calls().into_iter().map(|call| (call, location(call))));
+            panics.extend(function.calls().into_iter().map(|call| (call, describe(call))));
         }
     }
     // Tracing looks at other calls' arguments, so it is all done before any call is erased.
-    for (call, location) in panics {
+    for (call, (location, message)) in panics {
         // SAFETY: each call is listed once, and none is a location.
-        unsafe { replace(call, location) };
+        unsafe { replace(call, location, &message) };
     }
 }
 
 /// Lowers the calls of a diverging function whose body cannot be had.
 pub(super) fn lower_unknown(function: Function<'_>) {
     // SAFETY: `calls` lists each call once.
-    function.calls().into_iter().for_each(|call| unsafe { replace(call, None) });
+    function.calls().into_iter().for_each(|call| unsafe { replace(call, None, "") });
 }
 
 /// A generic function such as `FnOnce::call_once` only diverges because the user's code does.
@@ -38,18 +38,23 @@ fn calls_back(function: Function<'_>) -> bool {
 /// # Safety
 ///
 /// That of [`Instruction::erase`].
-unsafe fn replace(call: Instruction<'_>, location: Option<Value<'_>>) {
-    let location = [location.unwrap_or_else(|| call.module().null_pointer())];
-    let panic = call.module().declare(names::PANIC, &location, Returns::Nothing);
+unsafe fn replace(call: Instruction<'_>, location: Option<Value<'_>>, message: &str) {
+    let module = call.module();
+    let [text, len] = module.add_string(message);
+    let arguments = [location.unwrap_or_else(|| module.null_pointer()), text, len];
+    let panic = module.declare(names::PANIC, &arguments, Returns::Nothing);
     ["noreturn", "cold", "nounwind"].iter().for_each(|attribute| panic.add_attribute(attribute));
-    Builder::before(call).call(panic, &location);
+    Builder::before(call).call(panic, &arguments);
     // SAFETY: the caller's promise.
     unsafe { call.erase(None) };
 }
 
-/// `#[track_caller]` passes the `Location` last, but not every diverging function has it.
-fn location(call: Instruction<'_>) -> Option<Value<'_>> {
-    call.arguments().pop().filter(|&last| is_location(last, &mut HashSet::new()))
+/// The panic's location and message. `#[track_caller]` passes the `Location` last, but not every
+/// diverging function has it.
+fn describe(call: Instruction<'_>) -> (Option<Value<'_>>, String) {
+    let mut arguments = call.arguments();
+    let location = arguments.pop_if(|last| is_location(*last, &mut HashSet::new()));
+    (location, messages::of(call, &arguments).unwrap_or_default())
 }
 
 /// Whether every value that can flow here is a `Location` constant.
@@ -81,7 +86,15 @@ fn is_location<'m>(value: Value<'m>, seen: &mut HashSet<Value<'m>>) -> bool {
 /// The handler needs the first two words of the entry's parameter. Other functions cannot name
 /// that parameter, so if any of them can panic, the entry copies the words to shared memory.
 pub(super) fn connect(module: &mut Module, entry: &str) -> Result<(), String> {
-    module.function(names::ON_PANIC).expect("it is a root").add_attribute("noinline");
+    let handler = module.function(names::ON_PANIC).expect("it is a root");
+    handler.add_attribute("noinline");
+    // Debug builds check the handler's own pointers, which the runtime vouches for.
+    let own_checks = handler
+        .instructions()
+        .into_iter()
+        .filter(|call| call.callee().is_some_and(|callee| callee.name() == names::PANIC));
+    // SAFETY: each call is listed once.
+    own_checks.for_each(|call| unsafe { call.erase(None) });
     module.link_text(GLUE)?;
 
     let function = |name| module.function(name).expect("it was just linked");
@@ -90,7 +103,8 @@ pub(super) fn connect(module: &mut Module, entry: &str) -> Result<(), String> {
     let (here, elsewhere): (Vec<_>, Vec<_>) =
         function(names::PANIC).calls().into_iter().partition(|call| call.function() == entry);
     for call in here {
-        Builder::before(call).call(function("taskflow.panic_with"), &[args, call.arguments()[0]]);
+        Builder::before(call)
+            .call(function("taskflow.panic_with"), &[vec![args], call.arguments()].concat());
         // SAFETY: each call is listed once.
         unsafe { call.erase(None) };
     }
@@ -102,18 +116,18 @@ pub(super) fn connect(module: &mut Module, entry: &str) -> Result<(), String> {
 
 const GLUE: &str = "
 @taskflow.origin = addrspace(3) global [2 x i64] undef, align 8
-declare void @taskflow.on_panic(ptr, i64, ptr)
+declare void @taskflow.on_panic(ptr, i64, ptr, ptr, i64)
 
-define void @taskflow.panic_with(ptr %origin, ptr %location) alwaysinline noreturn {
+define void @taskflow.panic_with(ptr %origin, ptr %location, ptr %text, i64 %len) alwaysinline noreturn {
     %record = load ptr, ptr %origin, align 8
     %task.at = getelementptr i8, ptr %origin, i64 8
     %task = load i64, ptr %task.at, align 8
-    call void @taskflow.on_panic(ptr %record, i64 %task, ptr %location)
+    call void @taskflow.on_panic(ptr %record, i64 %task, ptr %location, ptr %text, i64 %len)
     unreachable
 }
 
-define void @taskflow.panic(ptr %location) noinline noreturn {
-    call void @taskflow.panic_with(ptr addrspacecast (ptr addrspace(3) @taskflow.origin to ptr), ptr %location)
+define void @taskflow.panic(ptr %location, ptr %text, i64 %len) noinline noreturn {
+    call void @taskflow.panic_with(ptr addrspacecast (ptr addrspace(3) @taskflow.origin to ptr), ptr %location, ptr %text, i64 %len)
     unreachable
 }
 

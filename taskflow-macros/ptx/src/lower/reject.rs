@@ -2,7 +2,7 @@
 
 use super::graph::Ancestors;
 use super::manifest::Instance;
-use super::{libcalls, names};
+use super::{graph, libcalls, names};
 use crate::llvm::{Global, Module};
 use std::fmt::Write;
 use std::path::Path;
@@ -17,12 +17,16 @@ const FLOAT_FUNCTIONS: [&str; 26] = [
 
 const HOST_ARCHITECTURES: [&str; 5] = ["x86", "aarch64", "ppc", "riscv", "loongarch"];
 
+const PORTABLE: &str = "If that is in another crate, choose its portable code, as \
+                        `default-features = false` does for `libm`";
+
 /// Why a kernel may not use this undefined symbol.
 fn objection(symbol: &str) -> Option<String> {
     if let Some(name) = symbol.strip_prefix(names::MUTABLE) {
         return Some(format!(
             "uses `{}`, a static that is mutable or thread-local. A device would not see the \
-             host's copy: pass the data in a buffer",
+             host's copy: pass the data in a buffer. If another crate keeps the processor's \
+             features there, choose its portable code, as `--cfg sha2_backend=\"soft\"` does for `sha2`",
             names::readable(name)
         ));
     }
@@ -30,15 +34,15 @@ fn objection(symbol: &str) -> Option<String> {
     let llvm = symbol.strip_prefix("llvm.").and_then(|rest| rest.split('.').next());
     let float = llvm.unwrap_or(symbol.strip_suffix('f').unwrap_or(symbol));
     Some(if symbol == names::HOST_ASSEMBLY {
-        "uses inline assembly, which is for the host's processor".to_owned()
+        format!("uses inline assembly, which is for the host's processor. {PORTABLE}")
     } else if llvm.is_some_and(|family| HOST_ARCHITECTURES.contains(&family)) {
-        format!("uses `{symbol}`, an instruction of the host's processor")
+        format!("uses `{symbol}`, an instruction of the host's processor. {PORTABLE}")
     } else if FLOAT_FUNCTIONS.contains(&float) {
         format!("calls the float function `{float}`, which kernels do not have")
     } else if path.contains("__rust_") && path.contains("alloc") {
         "allocates. Kernels cannot allocate: use an array, or pass a buffer".to_owned()
     } else if path.starts_with("std::io::") {
-        "prints or does other I/O. Kernels cannot print: write to a buffer".to_owned()
+        "does I/O. Kernels have only `print!` and `println!`: write to a buffer".to_owned()
     } else {
         return None;
     })
@@ -75,7 +79,11 @@ pub(super) struct Explainer<'a> {
 impl Explainer<'_> {
     /// `trial` is an optimised copy of the source.
     pub(super) fn check(&self, trial: &Module) -> Result<(), String> {
-        let Some((objection, symbol)) = first_objection(trial) else { return Ok(()) };
+        let cycle = graph::cyclic_static(trial).map(|variable| variable.name()).map(|symbol| {
+            let name = names::readable(&symbol);
+            (format!("uses `{name}`, a static that points back to itself, which PTX cannot express; link its parts by indices"), symbol)
+        });
+        let Some((objection, symbol)) = first_objection(trial).or(cycle) else { return Ok(()) };
         Err(self.explain(self.reaching(trial, &symbol).next(), &symbol, &objection))
     }
 
@@ -87,7 +95,7 @@ impl Explainer<'_> {
         {
             if let Some(instance) = self.reaching(trial, &symbol).find(|instance| !instance.raw) {
                 let objection = "uses threads, warps or shared memory, which only a raw kernel has. \
-                                 Take an `Index` parameter, or make it an `unsafe fn`";
+                                 Take an `Index` or a `&Block`, or make it an `unsafe fn`";
                 return Err(self.explain(Some(instance), &symbol, objection));
             }
         }
@@ -104,9 +112,9 @@ impl Explainer<'_> {
                  - in that crate, mark the function `#[inline]`, make the static a `const`, or \
                  write `taskflow_rt::kernels!();`"
             ),
-            None if names::is_math(symbol) => {
-                "calls a float function, but `gpu-kernels` was built \
-                 without its bitcode. Run `cargo clean -p gpu-kernels`, and build again"
+            None if names::is_math(symbol) || symbol == names::PRINT => {
+                "needs code that `gpu-kernels` was built without. Run \
+                 `cargo clean -p gpu-kernels`, and build again"
                     .to_owned()
             }
             None => format!("calls `{name}`, a C function that exists only on the host"),

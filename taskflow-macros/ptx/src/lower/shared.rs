@@ -9,13 +9,13 @@ const LIMIT: usize = 48 << 10;
 
 /// Replaces each request for a shared array by a variable. LLVM has folded the requests' keys.
 pub(super) fn allocate(module: &Module) -> Result<(), String> {
-    let Some(request) = module.function(&names::intrinsic_symbol("raw_shared")) else {
+    let Some(request) = module.function(&names::intrinsic_symbol("shared")) else {
         return Ok(());
     };
     let mut arrays = HashMap::new();
     for call in request.calls() {
         let arguments: Option<Vec<_>> =
-            call.arguments().iter().map(|value| value.as_integer()).collect();
+            call.arguments().iter().take(3).map(|value| value.as_integer()).collect();
         let Some(&[key, size, align]) = arguments.as_deref() else {
             return Err("LLVM did not fold the key of a shared array".to_owned());
         };
@@ -27,14 +27,15 @@ pub(super) fn allocate(module: &Module) -> Result<(), String> {
     Ok(())
 }
 
-/// LLVM does not check this, and the driver would only refuse the module at run time.
-pub(super) fn check_size(module: &Module, kernel: &str) -> Result<(), String> {
+/// The bytes that one kernel's module declares. LLVM does not check the limit,
+/// and the driver would only refuse the module at run time.
+pub(super) fn size(module: &Module, kernel: &str) -> Result<u32, String> {
     let shared = module
         .variables()
         .into_iter()
         .filter(|v| v.scalar() == Scalar::Pointer { space: Scalar::SHARED });
     match shared.filter_map(|variable| Some(variable.initializer()?.size())).sum() {
-        ..=LIMIT => Ok(()),
+        size @ ..=LIMIT => Ok(size as u32),
         size => Err(format!(
             "kernel `{kernel}` declares {size} bytes of shared memory, but the limit is {LIMIT}"
         )),

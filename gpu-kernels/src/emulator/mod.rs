@@ -4,11 +4,16 @@
 //! keeps that coroutine, and a fresh one goes on with the next thread. A kernel that never waits
 //! therefore costs one stack switch a block.
 
+mod shared;
+
+use crate::culprit::{Culprit, Fault, blame};
+use crate::intrinsics::Word;
+use crate::kernel::Grid;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use std::alloc::{self, Layout};
+use shared::SharedArray;
 use std::cell::{Cell, RefCell};
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{self, AssertUnwindSafe, Location};
 use std::ptr;
 
 const STACK_BYTES: usize = 256 << 10;
@@ -17,8 +22,7 @@ const WARP: usize = 32;
 /// Where a thread stands in its launch. Each array is x, y, z.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
-    pub(crate) grid_dim: [u32; 3],
-    pub(crate) block_dim: [u32; 3],
+    pub(crate) grid: Grid,
     pub(crate) block: [u32; 3],
     pub(crate) thread: [u32; 3],
 }
@@ -26,7 +30,7 @@ pub(crate) struct Position {
 impl Position {
     /// The thread's number within its block.
     fn rank(&self) -> usize {
-        let ([x, y, z], [width, height, _]) = (self.thread, self.block_dim);
+        let ([x, y, z], [width, height, _]) = (self.thread, self.grid.threads);
         (x + width * (y + height * z)) as usize
     }
 
@@ -34,10 +38,14 @@ impl Position {
         (self.rank() % WARP) as u32
     }
 
+    fn culprit(&self) -> Culprit {
+        Culprit::Thread { block: self.block, thread: self.thread }
+    }
+
     fn next_thread(mut self) -> Option<Self> {
         for axis in 0..3 {
             self.thread[axis] += 1;
-            if self.thread[axis] < self.block_dim[axis] {
+            if self.thread[axis] < self.grid.threads[axis] {
                 return Some(self);
             }
             self.thread[axis] = 0;
@@ -47,12 +55,20 @@ impl Position {
 }
 
 /// What each lane brought to an exchange; `None` for one that took no part.
-type Lanes = [Option<u32>; WARP];
+type Lanes = [Option<Word>; WARP];
 
 #[derive(Clone, Copy)]
 enum Wait {
-    Barrier,
-    Exchange { mask: u32, value: u32 },
+    Barrier {
+        vote: bool,
+        place: &'static Location<'static>,
+    },
+    Exchange {
+        mask: u32,
+        value: Word,
+    },
+    /// It only lets the others have a turn.
+    Pause,
 }
 
 type Fiber = Coroutine<(), Wait, (), DefaultStack>;
@@ -63,24 +79,12 @@ struct Waiter {
     wait: Wait,
 }
 
-struct SharedArray {
-    key: u64,
-    address: *mut u8,
-    layout: Layout,
-}
-
-impl Drop for SharedArray {
-    fn drop(&mut self) {
-        // SAFETY: `shared` allocated this address with this layout.
-        unsafe { alloc::dealloc(self.address, self.layout) }
-    }
-}
-
 struct Block {
     position: Cell<Position>,
     unstarted: Cell<Option<Position>>,
     yielder: Cell<*const Yielder<(), Wait>>,
     exchanged: Cell<Lanes>,
+    votes: Cell<u32>,
     shared: RefCell<Vec<SharedArray>>,
 }
 
@@ -99,13 +103,21 @@ pub(crate) fn position() -> Position {
     with_block(|block| block.position.get())
 }
 
-/// Returns when every thread of the block has arrived or ended.
-pub(crate) fn barrier() {
-    with_block(|block| block.wait(Wait::Barrier));
+/// Returns when every thread of the block has arrived or ended, with the number of votes.
+pub(crate) fn barrier(vote: bool, place: &'static Location<'static>) -> u32 {
+    with_block(|block| {
+        block.wait(Wait::Barrier { vote, place });
+        block.votes.get()
+    })
+}
+
+/// Lets the block's other threads run.
+pub(crate) fn pause() {
+    with_block(|block| block.wait(Wait::Pause));
 }
 
 /// Returns when every lane in `mask` has arrived or ended.
-pub(crate) fn exchange(mask: u32, value: u32) -> Lanes {
+pub(crate) fn exchange(mask: u32, value: Word) -> Lanes {
     with_block(|block| {
         let lane = block.position.get().lane();
         assert!(mask >> lane & 1 == 1, "lane {lane} is not in the warp mask {mask:#010x}");
@@ -114,21 +126,24 @@ pub(crate) fn exchange(mask: u32, value: u32) -> Lanes {
     })
 }
 
-pub(crate) fn shared(key: u64, size: usize, align: usize) -> *mut u8 {
+pub(crate) fn shared(
+    key: u64,
+    size: usize,
+    align: usize,
+    place: &'static Location<'static>,
+) -> *mut u8 {
     with_block(|block| {
         let mut arrays = block.shared.borrow_mut();
-        if let Some(array) = arrays.iter().find(|array| array.key == key) {
-            return array.address;
-        }
-        let layout = Layout::from_size_align(size.max(1), align).expect("the layout of a type");
-        // SAFETY: the size is not zero.
-        let address = unsafe { alloc::alloc(layout) };
-        if address.is_null() {
-            alloc::handle_alloc_error(layout);
-        }
-        arrays.push(SharedArray { key, address, layout });
-        address
+        let known = arrays.iter().position(|array| array.key == key).unwrap_or_else(|| {
+            arrays.push(SharedArray::new(key, size, align, place));
+            arrays.len() - 1
+        });
+        arrays[known].address()
     })
+}
+
+fn fault(position: Position, place: &'static Location<'static>, message: String) -> ! {
+    blame(|| position.culprit(), || panic::resume_unwind(Box::new(Fault { message, place })))
 }
 
 /// Calls `kernel` once for each thread of the block that starts at `first`.
@@ -138,6 +153,7 @@ pub(crate) fn run_block(first: Position, kernel: &dyn Fn()) {
         unstarted: Cell::new(Some(first)),
         yielder: Cell::new(ptr::null()),
         exchanged: Cell::new([None; WARP]),
+        votes: Cell::new(0),
         shared: RefCell::default(),
     };
     let mut waiters = Vec::new();
@@ -153,10 +169,22 @@ pub(crate) fn run_block(first: Position, kernel: &dyn Fn()) {
 
 impl Block {
     fn wait(&self, wait: Wait) {
+        self.check_overruns();
         let yielder = self.yielder.get();
         // SAFETY: the running fiber stored its own yielder, which lives as long as it does.
         unsafe { &*yielder }.suspend(wait);
         self.yielder.set(yielder);
+    }
+
+    /// Blames the running thread, since no other has run since the last check.
+    fn check_overruns(&self) {
+        if cfg!(debug_assertions)
+            && let Some(array) = self.shared.borrow().iter().find(|array| array.is_overrun())
+        {
+            let message =
+                format!("a write went outside the {} bytes of this shared memory", array.size);
+            fault(self.position.get(), array.place, message);
+        }
     }
 
     /// `waiters` is indexed by rank. An empty place is a thread that has ended.
@@ -167,19 +195,53 @@ impl Block {
         while waiters.iter().any(Option::is_some) {
             let mut moved = false;
             for rank in 0..waiters.len() {
-                moved |= self.complete_exchange(rank, waiters);
+                let paused =
+                    waiters[rank].as_ref().is_some_and(|waiter| matches!(waiter.wait, Wait::Pause));
+                if paused {
+                    self.release(rank, waiters);
+                }
+                moved |= paused || self.complete_exchange(rank, waiters);
             }
-            if moved {
-                continue;
+            if !moved {
+                self.complete_barrier(waiters);
             }
-            let at_barrier = |waiter: &Waiter| matches!(waiter.wait, Wait::Barrier);
-            assert!(
-                waiters.iter().flatten().all(at_barrier),
-                "deadlock: a warp operation waits for a lane that is at another barrier"
+        }
+    }
+
+    /// Nothing else can move, so every thread has to be at a barrier.
+    fn complete_barrier(&self, waiters: &mut Vec<Option<Waiter>>) {
+        let barrier = |waiter: &Waiter| match waiter.wait {
+            Wait::Barrier { vote, place } => Some((vote, place, waiter.position)),
+            _ => None,
+        };
+        let arrived = || waiters.iter().flatten().filter_map(barrier);
+        let (_, place, position) =
+            arrived().next().expect("deadlock: warp operations wait for each other's lanes");
+        let (threads, alive) = (
+            position.grid.threads.iter().product::<u32>() as usize,
+            waiters.iter().flatten().count(),
+        );
+        let here = arrived().filter(|&(_, other, _)| other == place).count();
+        if arrived().count() < alive {
+            fault(
+                position,
+                place,
+                "deadlock: a warp operation waits for a lane that is at this barrier".to_owned(),
             );
-            for rank in 0..waiters.len() {
-                self.release(rank, waiters);
-            }
+        }
+        if cfg!(debug_assertions) && here < threads {
+            let elsewhere = arrived().find(|&(_, other, _)| other != place);
+            let others = elsewhere.map_or("have ended".to_owned(), |(_, other, _)| {
+                format!("are at the one at {other}")
+            });
+            let message = format!(
+                "barrier divergence: {here} of {threads} threads are at this barrier, and others {others}"
+            );
+            fault(position, place, message);
+        }
+        self.votes.set(arrived().map(|(vote, ..)| u32::from(vote)).sum());
+        for rank in 0..waiters.len() {
+            self.release(rank, waiters);
         }
     }
 
@@ -192,7 +254,8 @@ impl Block {
             while let Some(position) = self.unstarted.get() {
                 self.unstarted.set(position.next_thread());
                 self.position.set(position);
-                kernel();
+                blame(|| position.culprit(), kernel);
+                self.check_overruns();
             }
         };
         // SAFETY: `run_block` drops every fiber before the block and the kernel that it borrows.

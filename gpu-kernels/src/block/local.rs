@@ -1,0 +1,109 @@
+//! Values that differ from thread to thread.
+
+use super::{Block, Thread, isolate};
+use crate::DeviceCopy;
+use crate::intrinsics::on_gpu;
+use std::mem::MaybeUninit;
+use std::ops::Index;
+use std::ptr::{self, NonNull};
+
+/// Uninitialised memory on the CPU's heap. On a GPU it is nothing.
+pub(super) struct Heap<T>(NonNull<[MaybeUninit<T>]>);
+
+impl<T> Heap<T> {
+    #[inline(always)]
+    pub(super) fn new(len: usize) -> Self {
+        Self(if on_gpu() {
+            NonNull::slice_from_raw_parts(NonNull::dangling(), 0)
+        } else {
+            NonNull::from(Box::leak(Box::new_uninit_slice(len)))
+        })
+    }
+
+    /// The same as `on_gpu()`, which on the CPU is a call, too dear for the innermost loops.
+    #[inline(always)]
+    fn is_absent(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub(super) fn start(&self) -> *mut T {
+        self.0.as_ptr().cast()
+    }
+}
+
+impl<T> Drop for Heap<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !on_gpu() {
+            // SAFETY: `new` leaked this box.
+            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+        }
+    }
+}
+
+/// One `T` for each thread of the block. In a phase, `local[t]` is that thread's own.
+pub struct Local<T> {
+    /// On a GPU, the running thread's.
+    own: MaybeUninit<T>,
+    /// On the CPU, every thread's, by rank.
+    all: Heap<T>,
+}
+
+// SAFETY: a shared reference only reads the `T`s.
+unsafe impl<T: Sync> Sync for Local<T> {}
+
+impl<T> Local<T> {
+    #[inline(always)]
+    fn slot(&mut self, thread: Thread) -> *mut T {
+        if self.all.is_absent() {
+            self.own.as_mut_ptr()
+        } else {
+            self.all.start().wrapping_add(thread.rank)
+        }
+    }
+
+    /// On the CPU, the value of any thread.
+    #[inline(always)]
+    pub(super) fn of_rank(&self, rank: usize) -> &T {
+        // SAFETY: making a `Local` fills every slot, and ranks come from the kernel's one block.
+        unsafe {
+            &*if self.all.is_absent() { self.own.as_ptr() } else { self.all.start().add(rank) }
+        }
+    }
+}
+
+impl<T> Index<Thread> for Local<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, thread: Thread) -> &T {
+        self.of_rank(thread.rank)
+    }
+}
+
+impl<const X: usize, const Y: usize> Block<X, Y> {
+    /// [`local`](Self::local), for closures of our own.
+    #[inline(always)]
+    pub(super) fn make<T: DeviceCopy>(&self, mut value: impl FnMut(Thread) -> T) -> Local<T> {
+        let mut local = Local { own: MaybeUninit::uninit(), all: Heap::new(Self::THREADS) };
+        // SAFETY: there is a slot for each thread.
+        self.threads(|thread| unsafe { ptr::write(local.slot(thread), value(thread)) });
+        local
+    }
+
+    /// A phase in which each thread computes a value of its own.
+    #[inline(always)]
+    pub fn local<T: DeviceCopy>(&self, value: impl Fn(Thread) -> T + Sync) -> Local<T> {
+        isolate(&value);
+        self.make(value)
+    }
+
+    /// A phase in which each thread changes its own value.
+    #[inline(always)]
+    pub fn each<T>(&self, local: &mut Local<T>, change: impl Fn(Thread, &mut T) + Sync) {
+        isolate(&change);
+        // SAFETY: every slot is filled, and each is borrowed once.
+        self.threads(|thread| change(thread, unsafe { &mut *local.slot(thread) }));
+    }
+}

@@ -1,0 +1,87 @@
+//! Fences, float atomics, dynamic shared memory, asynchronous copies and printing.
+
+use super::Address;
+use crate::emulator;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+pub(super) const DECLARATIONS: &str = r#"
+@dynamic_shared = external addrspace(3) global [0 x i8], align 16
+@string_format = private constant [3 x i8] c"%s\00"
+declare i32 @vprintf(ptr, ptr)
+"#;
+
+/// Adds by compare-and-swap. The caller passes the address of a live, aligned float.
+macro_rules! add_on_cpu {
+    ($atomic:ident, $float:ident, $address:ident, $value:ident) => {{
+        let add = |bits| Some(($float::from_bits(bits) + $value).to_bits());
+        // SAFETY: the caller's promise.
+        let (Ok(old) | Err(old)) =
+            unsafe { $atomic::from_ptr($address.cast()) }.fetch_update(Relaxed, Relaxed, add);
+        $float::from_bits(old)
+    }};
+}
+
+macro_rules! copy_async {
+    ($cache:literal, $bytes:literal) => {
+        concat!(
+            "%near = addrspacecast ptr %to to ptr addrspace(3)
+            %far = addrspacecast ptr %from to ptr addrspace(1)
+            call void asm sideeffect \"cp.async.",
+            $cache,
+            ".shared.global [$0], [$1], ",
+            $bytes,
+            ";\",
+                \"l,l,~{memory}\"(ptr addrspace(3) %near, ptr addrspace(1) %far)"
+        )
+    };
+}
+
+intrinsics! {
+    fn block_fence_sc() { gpu: effect!("fence.sc.cta;"), cpu: fence(SeqCst) }
+    fn device_fence_sc() { gpu: effect!("fence.sc.gpu;"), cpu: fence(SeqCst) }
+    fn system_fence_sc() { gpu: effect!("fence.sc.sys;"), cpu: fence(SeqCst) }
+    fn block_fence() { gpu: effect!("fence.acq_rel.cta;"), cpu: fence(AcqRel) }
+    fn device_fence() { gpu: effect!("fence.acq_rel.gpu;"), cpu: fence(AcqRel) }
+    fn system_fence() { gpu: effect!("fence.acq_rel.sys;"), cpu: fence(AcqRel) }
+
+    /// Relaxed. The PTX step gives it a scope, as it does Rust's own atomics.
+    fn add_f32(address: Address, value: f32) -> f32 {
+        gpu: "%r = atomicrmw fadd ptr %address, float %value monotonic",
+        cpu: add_on_cpu!(AtomicU32, f32, address, value),
+    }
+    fn add_f64(address: Address, value: f64) -> f64 {
+        gpu: "%r = atomicrmw fadd ptr %address, double %value monotonic",
+        cpu: add_on_cpu!(AtomicU64, f64, address, value),
+    }
+
+    /// `place` is a `Location`.
+    fn raw_dynamic_shared(place: Address) -> Address {
+        gpu: "%r = addrspacecast ptr addrspace(3) @dynamic_shared to ptr",
+        // SAFETY: the caller's promise.
+        cpu: emulator::shared(0, emulator::position().grid.shared_bytes as usize, 16, unsafe { &*place.cast() }),
+    }
+    fn raw_dynamic_shared_bytes() -> u32 {
+        gpu: r#"%r = call i32 asm "mov.u32 $0, %dynamic_smem_size;", "=r"()"#,
+        cpu: emulator::position().grid.shared_bytes,
+    }
+
+    // These need compute capability 8.0. The caller passes addresses that are fit for the copy.
+    // SAFETY: the caller's promise, each time.
+    fn raw_copy_async_4(to: Address, from: Address) { gpu: copy_async!("ca", 4), cpu: unsafe { to.copy_from(from, 4) } }
+    // SAFETY: as above.
+    fn raw_copy_async_8(to: Address, from: Address) { gpu: copy_async!("ca", 8), cpu: unsafe { to.copy_from(from, 8) } }
+    // SAFETY: as above.
+    fn raw_copy_async_16(to: Address, from: Address) { gpu: copy_async!("cg", 16), cpu: unsafe { to.copy_from(from, 16) } }
+    fn raw_commit_async() { gpu: effect!("cp.async.commit_group;"), cpu: {} }
+    /// `pending` must be a constant.
+    fn raw_wait_async(pending: u32) { gpu: effect!("cp.async.wait_group $0;", "n", "i32 %pending"), cpu: _ = pending }
+
+    /// Sends a C string to the host's standard output.
+    fn put_string(text: Address) {
+        gpu: "%arguments = alloca ptr
+              store ptr %text, ptr %arguments
+              call i32 @vprintf(ptr @string_format, ptr %arguments)",
+        cpu: { _ = text; unreachable!("the CPU prints through std") },
+    }
+}
