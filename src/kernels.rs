@@ -171,3 +171,20 @@ pub fn hash(key: &u32, hash: &mut u32) {
     *hash =
         (0..8).fold(*key, |x, round| (x ^ x >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(round));
 }
+
+/// [`spmv`], where a column beyond `x` gives NaN. With no panic in the loop, its loads overlap.
+#[kernel(fma)]
+pub fn spmv_get(
+    row: Index,
+    starts: &[u32],
+    columns: &[u32],
+    values: &[f32],
+    x: &[f32],
+    y: &mut f32,
+) {
+    let entries = starts[row] as usize..starts[row.get() + 1] as usize;
+    let entries = columns[entries.clone()].iter().zip(&values[entries]);
+    *y = entries.fold(0.0, |sum, (&column, value)| {
+        sum + value * x.get(column as usize).copied().unwrap_or(f32::NAN)
+    });
+}

@@ -93,7 +93,14 @@ fn half() -> Result<()> {
                 (a / b).to_bits(),
                 c * c - bf16::from_f32(a.to_f32()),
                 f16::from_f64(b.to_f64() * 0.3),
-                (a < b, a <= b, a == b, c > -c, c >= c + c, c.partial_cmp(&(c / (c % bf16::PI)))  == Some(std::cmp::Ordering::Less)),
+                (
+                    a < b,
+                    a <= b,
+                    a == b,
+                    c > -c,
+                    c >= c + c,
+                    c.partial_cmp(&(c / (c % bf16::PI))) == Some(std::cmp::Ordering::Less),
+                ),
             )
         },
     )

@@ -4,8 +4,10 @@
 
 mod cpu;
 mod gpu;
+mod kernels;
 mod measure;
 mod report;
+mod startup;
 
 use measure::Bench;
 use std::process::ExitCode;
@@ -18,6 +20,10 @@ fn run() -> Result<(), BoxError> {
         match argument.as_str() {
             "--json" => json = true,
             "--peers" => peers = arguments.next().ok_or("`--peers` needs a folder")?,
+            "--first-launch" => {
+                let kernels = arguments.next().ok_or("`--first-launch` needs a count")?.parse()?;
+                return startup::first_launch(&Device::auto()?, kernels);
+            }
             "--bench" => {} // Cargo adds it.
             option if option.starts_with('-') => {
                 return Err(format!("unknown option `{option}`").into());
@@ -34,6 +40,8 @@ fn run() -> Result<(), BoxError> {
     };
     if device.is_gpu() {
         gpu::cases(&bench, &device)?;
+        kernels::cases(&bench, &device)?;
+        startup::cases(&bench)?;
     } else {
         eprintln!("There is no GPU, so only the CPU cases run.");
     }

@@ -33,7 +33,7 @@ pub(crate) fn verify_saxpy(y: &[f32]) -> Result {
     verify(y, |i| 2.0 * input::<f32>(i, 1) + input::<f32>(i, 2))
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub(crate) fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
@@ -64,9 +64,16 @@ pub(crate) struct Program {
     name: &'static str,
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
+    /// Its first line.
+    greeting: String,
 }
 
 impl Program {
+    /// What a program that leaves the check to us said of its result.
+    pub(crate) fn checksum(&self) -> Result<f64> {
+        Ok(self.greeting.trim_end_matches(" ready").parse()?)
+    }
+
     fn line(&mut self) -> Result<String> {
         Ok(self.lines.next().ok_or_else(|| format!("the peer `{}` failed", self.name))??)
     }
@@ -123,8 +130,9 @@ impl Bench {
         let mut child =
             child.map_err(|error| format!("cannot start `{}`: {error}", path.display()))?;
         let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
-        let mut program = Program { name, child, lines };
-        program.line().map(|_ready| program)
+        let mut program = Program { name, child, lines, greeting: String::new() };
+        program.greeting = program.line()?;
+        Ok(program)
     }
 
     /// Reports the median of each side's rounds.

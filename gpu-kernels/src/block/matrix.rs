@@ -1,7 +1,9 @@
 //! A cooperative kernel's buffers: whole matrices to read, and the block's own tiles.
 
+use super::stage::Stage;
 use super::{Block, Local, Spot, Thread, isolate};
 use crate::DeviceCopy;
+use crate::intrinsics::{self, on_gpu};
 use crate::kernel::param::Plane;
 use std::marker::PhantomData;
 use std::ops::Index;
@@ -10,13 +12,63 @@ use std::slice;
 /// As a [`Tile`]'s width: whole rows, however long they are.
 pub const ALL: usize = 0;
 
+/// The most rows or columns of a matrix, and the most bytes from one row to the next. A GPU works in
+/// 32 bits, and needs half the instructions for an address within this limit.
+pub const LONGEST_SIDE: usize = i32::MAX as usize;
+
+/// Whether tiles of this size can cut data whose sides exceed [`LONGEST_SIDE`].
+#[doc(hidden)]
+pub const fn is_unlimited([rows, cols]: [usize; 2]) -> bool {
+    rows == 1 && cols != ALL
+}
+
+/// Where the elements of a matrix or a tile are.
+#[derive(Clone, Copy)]
+struct Rows {
+    address: *mut u8,
+    shape: [usize; 2],
+    pitch: usize,
+    /// The pitch again, where 32 bits are enough and are cheaper.
+    narrow_pitch: Option<u32>,
+}
+
+impl Rows {
+    #[inline(always)]
+    fn unlimited(Plane { address, shape, pitch, .. }: Plane) -> Self {
+        Self { address, shape, pitch, narrow_pitch: None }
+    }
+
+    /// For a matrix within [`LONGEST_SIDE`].
+    #[inline(always)]
+    fn limited(plane: Plane) -> Self {
+        let [rows, cols, pitch] = plane.narrow;
+        let (shape, narrow_pitch) = ([rows as usize, cols as usize], on_gpu().then_some(pitch));
+        Self { shape, narrow_pitch, ..Self::unlimited(plane) }
+    }
+
+    #[inline(always)]
+    fn element<T>(self, row: usize, col: usize) -> *mut T {
+        let above = match self.narrow_pitch {
+            // SAFETY: it is plain arithmetic.
+            Some(pitch) => unsafe { intrinsics::multiply_wide(row as u32, pitch) as usize },
+            None => row.wrapping_mul(self.pitch),
+        };
+        self.address.cast::<T>().wrapping_add(col).wrapping_byte_add(above)
+    }
+}
+
 /// A whole matrix, to read. `matrix[row][col]` is an element.
-pub struct Matrix<T>(pub(super) Plane, pub(super) PhantomData<T>);
+pub struct Matrix<T>(Rows, PhantomData<T>);
 
 // SAFETY: it only reads, and nothing writes the matrix while the kernel runs.
 unsafe impl<T: Sync> Sync for Matrix<T> {}
 
 impl<T: DeviceCopy> Matrix<T> {
+    #[inline(always)]
+    pub(super) fn new(plane: Plane) -> Self {
+        Self(Rows::limited(plane), PhantomData)
+    }
+
     /// Rows and columns.
     #[inline(always)]
     pub fn shape(&self) -> [usize; 2] {
@@ -26,9 +78,9 @@ impl<T: DeviceCopy> Matrix<T> {
     /// The element, or `None` outside the matrix.
     #[inline(always)]
     pub fn get(&self, row: usize, col: usize) -> Option<T> {
-        let [rows, cols] = self.0.shape;
+        let ([rows, cols], element) = (self.0.shape, self.0.element::<T>(row, col));
         // SAFETY: the element exists.
-        (row < rows && col < cols).then(|| unsafe { *element(self.0, row, col) })
+        (row < rows && col < cols).then(|| unsafe { *element })
     }
 }
 
@@ -40,13 +92,8 @@ impl<T> Index<usize> for Matrix<T> {
     fn index(&self, row: usize) -> &[T] {
         assert!(row < self.0.shape[0], "row out of bounds");
         // SAFETY: the row exists, and is contiguous.
-        unsafe { slice::from_raw_parts(element(self.0, row, 0), self.0.shape[1]) }
+        unsafe { slice::from_raw_parts(self.0.element(row, 0), self.0.shape[1]) }
     }
-}
-
-#[inline(always)]
-fn element<T>(plane: Plane, row: usize, col: usize) -> *mut T {
-    plane.address.cast::<T>().wrapping_add(row.wrapping_mul(plane.stride).wrapping_add(col))
 }
 
 /// This block's own part of a matrix. A buffer counts as a matrix of one row.
@@ -55,7 +102,7 @@ fn element<T>(plane: Plane, row: usize, col: usize) -> *mut T {
 /// same grid. Tiles at the edges may be smaller.
 pub struct Tile<T, const ROWS: usize, const COLS: usize> {
     /// The part that exists.
-    part: Plane,
+    part: Rows,
     origin: [usize; 2],
     whole: [usize; 2],
     element: PhantomData<T>,
@@ -65,11 +112,32 @@ impl<T, const ROWS: usize, const COLS: usize> Tile<T, ROWS, COLS> {
     /// `index` is within the grid that `plane` is cut into.
     #[inline(always)]
     pub(super) fn new(plane: Plane, index: [usize; 2]) -> Self {
-        let origin @ [top, left] = [index[0].wrapping_mul(ROWS), index[1].wrapping_mul(COLS)];
-        let rest = [plane.shape[0].wrapping_sub(top), plane.shape[1].wrapping_sub(left)];
-        let shape = [rest[0].min(ROWS), if COLS == ALL { rest[1] } else { rest[1].min(COLS) }];
-        let part = Plane { address: element::<T>(plane, top, left).cast(), shape, ..plane };
-        Self { part, origin, whole: plane.shape, element: PhantomData }
+        let unlimited = const { is_unlimited([ROWS, COLS]) };
+        let whole = if unlimited { Rows::unlimited(plane) } else { Rows::limited(plane) };
+        // Where this tile starts along an axis, and how much of it there is.
+        let cut = |axis: usize, size: usize| {
+            let (index, side) = (index[axis], whole.shape[axis]);
+            if size == 1 {
+                (index, 1)
+            } else if size == ALL {
+                (0, side)
+            } else if unlimited {
+                let first = index.wrapping_mul(size);
+                (first, side.wrapping_sub(first).min(size))
+            } else {
+                let first = (index as u32).wrapping_mul(size as u32) & LONGEST_SIDE as u32;
+                (first as usize, (side as u32).wrapping_sub(first).min(size as u32) as usize)
+            }
+        };
+        let ((top, rows), (left, cols)) = (cut(0, ROWS), cut(1, COLS));
+        let part = Rows {
+            address: whole.element::<T>(top, left).cast(),
+            shape: [rows, cols],
+            // With one row the product is zero, which the optimiser has to see.
+            narrow_pitch: whole.narrow_pitch.filter(|_| ROWS > 1),
+            ..whole
+        };
+        Self { part, origin: [top, left], whole: whole.shape, element: PhantomData }
     }
 
     /// The row and the column in the matrix of the tile's first element.
@@ -94,7 +162,7 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         mut visit: impl FnMut(Spot, *mut T),
     ) {
         let part = tile.part;
-        let visit = |spot: Spot| visit(spot, element(part, spot.row, spot.col));
+        let visit = |spot: Spot| visit(spot, part.element(spot.row, spot.col));
         Self::spots(thread, [ROWS, COLS], part.shape, visit);
     }
 
@@ -108,11 +176,23 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
     ) -> Local<A> {
         isolate(&step);
         self.make(|thread| {
-            let mut value = start;
-            // SAFETY: the element exists, and no other thread touches it.
-            Self::elements(thread, tile, |spot, element| {
-                value = step(thread, spot, value, unsafe { *element })
-            });
+            let (mut value, mut stage) = (start, Stage::new([ROWS, COLS], [Y, X]));
+            // SAFETY: each element exists, and no other thread touches it. The stage is read at
+            // the spots where it was filled.
+            unsafe {
+                if let Some(stage) = &mut stage {
+                    Self::elements(thread, tile, |spot, element| {
+                        _ = stage.slot(spot).write(*element)
+                    });
+                }
+                Self::elements(thread, tile, |spot, element| {
+                    let element = match &mut stage {
+                        Some(stage) => stage.slot(spot).assume_init_read(),
+                        None => *element,
+                    };
+                    value = step(thread, spot, value, element);
+                });
+            }
             value
         })
     }
@@ -162,7 +242,7 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         self.threads(|thread| {
             // SAFETY: the element exists in both, and no other thread touches it.
             Self::elements(thread, to, |spot, out| unsafe {
-                *out = value(thread, spot, *element(source, spot.row, spot.col))
+                *out = value(thread, spot, *source.element(spot.row, spot.col))
             });
         });
     }

@@ -29,10 +29,11 @@ mod matrix;
 #[doc(hidden)]
 pub mod param;
 mod shared;
+mod stage;
 
 pub use atomics::{Atomics, SharedAtomics};
 pub use local::Local;
-pub use matrix::{ALL, Matrix, Tile};
+pub use matrix::{ALL, LONGEST_SIDE, Matrix, Tile, is_unlimited};
 pub use shared::{Row, Shared, SharedArray, SharedLayout, SharedTile};
 
 use crate::culprit::{Culprit, blame};
@@ -158,22 +159,28 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         }
     }
 
-    /// Visits a thread's elements of a tile of `shape`, of which only `extent` exists.
+    /// Visits a thread's elements of a tile of `shape`, of which only `extent` exists. Both are
+    /// below 2^31, so the arithmetic can be a GPU's own 32 bits.
     #[inline(always)]
     fn spots(thread: Thread, shape: [usize; 2], extent: [usize; 2], mut visit: impl FnMut(Spot)) {
+        let (rows, cols) = (extent[0] as u32, extent[1] as u32);
+        let nth = |n: usize, step: usize, first: usize| {
+            (n as u32).wrapping_mul(step as u32).wrapping_add(first as u32)
+        };
         for i in 0..shape[0].div_ceil(Y) {
-            let row = i.wrapping_mul(Y).wrapping_add(thread.y);
+            let row = nth(i, Y, thread.y);
+            let spot = |col: u32, j: usize| Spot { row: row as usize, col: col as usize, i, j };
             if shape[1] == ALL {
-                let (mut j, mut col) = (0usize, thread.x);
-                while row < extent[0] && col < extent[1] {
-                    visit(Spot { row, col, i, j });
-                    (j, col) = (j.wrapping_add(1), col.wrapping_add(X));
+                let (mut j, mut col) = (0usize, thread.x as u32);
+                while row < rows && col < cols {
+                    visit(spot(col, j));
+                    (j, col) = (j.wrapping_add(1), col.wrapping_add(X as u32));
                 }
             }
             for j in 0..shape[1].div_ceil(X) {
-                let col = j.wrapping_mul(X).wrapping_add(thread.x);
-                if row < extent[0] && col < extent[1] {
-                    visit(Spot { row, col, i, j });
+                let col = nth(j, X, thread.x);
+                if row < rows && col < cols {
+                    visit(spot(col, j));
                 }
             }
         }

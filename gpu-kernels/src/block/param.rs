@@ -1,6 +1,6 @@
 //! The kinds of parameter of a cooperative kernel. Each is named after what its body receives.
 
-use super::{Atomics, Block, Matrix, Shared, SharedLayout, Tile};
+use super::{Atomics, Block, LONGEST_SIDE, Matrix, Shared, SharedLayout, Tile};
 use crate::kernel::param::{Param, Place, Plane, SlotKind, Span};
 use crate::{DeviceCopy, HasAtomic};
 use std::marker::PhantomData;
@@ -42,6 +42,7 @@ macro_rules! kinds {
 
 const fn tile(rows: usize, cols: usize) -> SlotKind {
     assert!(rows > 0, "a tile has at least one row");
+    assert!(rows <= LONGEST_SIDE && cols <= LONGEST_SIDE, "a tile's sides are below 2^31");
     SlotKind::Matrix { tile: Some([rows, cols]) }
 }
 
@@ -51,7 +52,7 @@ kinds! {
         |(), place| Block { index: place.tile().0, grid: place.tile().1, not_sync: PhantomData };
     /// `&Matrix<T>`.
     MatrixOf<I>(Plane) for[T: DeviceCopy] Matrix<T>: SlotKind::Matrix { tile: None }, [0; 2],
-        |plane, _| Matrix(plane, PhantomData);
+        |plane, _| Matrix::new(plane);
     /// `&Tile<T, ROWS, COLS>`.
     ReadTile<I>(Plane) for[T: DeviceCopy, const ROWS: usize, const COLS: usize] Tile<T, ROWS, COLS>: tile(ROWS, COLS), [0; 2],
         |plane, place| Tile::new(plane, place.tile().0);

@@ -1,6 +1,7 @@
 //! Memory that a block's threads fill together, and then all read.
 
 use super::local::Heap;
+use super::stage::Stage;
 use super::{Block, Spot, Thread, isolate};
 use crate::intrinsics::{self, on_gpu};
 use crate::kernel::key_of;
@@ -98,36 +99,58 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         }
     }
 
+    /// Visits a thread's elements of shared memory.
+    #[inline(always)]
+    fn shared_spots<A: SharedLayout>(thread: Thread, visit: impl FnMut(Spot)) {
+        match A::SHAPE {
+            // A single row is dealt out to all the threads, whatever the block's shape.
+            [1, len] => (0..len.div_ceil(Self::THREADS))
+                .map(|j| Spot {
+                    row: 0,
+                    col: j.wrapping_mul(Self::THREADS).wrapping_add(thread.rank),
+                    i: 0,
+                    j,
+                })
+                .filter(|spot| spot.col < len)
+                .for_each(visit),
+            shape => Self::spots(thread, shape, shape, visit),
+        }
+    }
+
+    /// Calls `make_room` once, before it writes anything.
+    ///
     /// # Safety
     ///
-    /// No thread reads `shared` until the next barrier.
+    /// From then until the next barrier, no thread reads `shared`.
     #[inline(always)]
     unsafe fn fill<A: SharedLayout>(
         &self,
         shared: *mut A,
         value: impl Fn(Thread, Spot) -> A::Element + Sync,
+        make_room: impl FnOnce(),
     ) {
         const { assert!(A::SHAPE[1] > 0, "shared memory has at least one column") };
         isolate(&value);
+        let block = if A::SHAPE[0] == 1 { [1, Self::THREADS] } else { [Y, X] };
+        let mut stage = Stage::new(A::SHAPE, block);
+        if let Some(stage) = &mut stage {
+            self.threads(|thread| {
+                Self::shared_spots::<A>(thread, |spot| {
+                    _ = stage.slot(spot).write(value(thread, spot))
+                })
+            });
+        }
+        make_room();
         self.threads(|thread| {
             // SAFETY: the element exists and is this thread's, and the caller keeps readers away.
-            let write = |spot: Spot| unsafe {
+            // A stage is one thread's, and has been filled at the same spots.
+            Self::shared_spots::<A>(thread, |spot| unsafe {
                 let at = spot.row.wrapping_mul(A::STRIDE).wrapping_add(spot.col);
-                shared.cast::<A::Element>().add(at).write(value(thread, spot));
-            };
-            match A::SHAPE {
-                // A single row is dealt out to all the threads, whatever the block's shape.
-                [1, len] => (0..len.div_ceil(Self::THREADS))
-                    .map(|j| Spot {
-                        row: 0,
-                        col: j.wrapping_mul(Self::THREADS).wrapping_add(thread.rank),
-                        i: 0,
-                        j,
-                    })
-                    .filter(|spot| spot.col < len)
-                    .for_each(write),
-                shape => Self::spots(thread, shape, shape, write),
-            }
+                shared.cast::<A::Element>().add(at).write(match &mut stage {
+                    Some(stage) => stage.slot(spot).assume_init_read(),
+                    None => value(thread, spot),
+                });
+            });
         });
     }
 
@@ -139,11 +162,10 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         shared: &'s mut Shared<A>,
         value: impl Fn(Thread, Spot) -> A::Element + Sync,
     ) -> &'s A {
-        self.reclaim([&mut shared.used]);
         // SAFETY: earlier readers have passed a barrier, and later ones get the result after one,
         // by when every element is written.
         unsafe {
-            self.fill(shared.address, value);
+            self.fill(shared.address, value, || self.reclaim([&mut shared.used]));
             self.barrier();
             &*shared.address
         }
@@ -158,13 +180,13 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         b: &'b mut Shared<B>,
         b_value: impl Fn(Thread, Spot) -> B::Element + Sync,
     ) -> (&'a A, &'b B) {
-        self.reclaim([&mut a.used, &mut b.used]);
+        let (a_address, b_address) = (a.address, b.address);
+        let reclaim = || self.reclaim([&mut a.used, &mut b.used]);
         // SAFETY: as in `share`.
         unsafe {
-            self.fill(a.address, a_value);
-            self.fill(b.address, b_value);
+            self.fill(a_address, a_value, || self.fill(b_address, b_value, reclaim));
             self.barrier();
-            (&*a.address, &*b.address)
+            (&*a_address, &*b_address)
         }
     }
 }

@@ -35,7 +35,7 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>, cancelled: bool) 
         let row = intrinsics::grid_z()
             .wrapping_mul(intrinsics::grid_height())
             .wrapping_add(intrinsics::grid_y());
-        if (row as usize) < args.header.rows {
+        if row < args.header.rows as u32 {
             call::<K>(args, row as usize, intrinsics::grid_x() as usize);
         }
     }

@@ -402,8 +402,17 @@ pub struct Plane {
     pub address: *mut u8,
     /// Rows and columns.
     pub shape: [usize; 2],
-    /// Elements from one row to the next.
-    pub stride: usize,
+    /// Bytes from one row to the next.
+    pub pitch: usize,
+    /// The same three in 32 bits, which is cheaper on a GPU where the host has checked that they fit.
+    pub narrow: [u32; 3],
+}
+
+impl Plane {
+    /// A matrix of `rows` by `cols`.
+    pub fn new(address: *mut u8, shape @ [rows, cols]: [usize; 2], pitch: usize) -> Self {
+        Self { address, shape, pitch, narrow: [rows as u32, cols as u32, pitch as u32] }
+    }
 }
 
 /// The slot of a parameter that is given a whole buffer.

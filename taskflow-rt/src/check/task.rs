@@ -4,6 +4,7 @@ use crate::data::Layout;
 use crate::describe::{Arguments, Role};
 use crate::device::{Device, MAX_THREADS_PER_BLOCK};
 use crate::error::{Result, fail};
+use gpu_kernels::block::{LONGEST_SIDE, is_unlimited};
 use gpu_kernels::kernel::Grid;
 use gpu_kernels::kernel::param::SlotKind;
 
@@ -86,6 +87,16 @@ pub(crate) fn shape(arguments: &Arguments) -> Result<Layout> {
                 fail!(
                     Shape,
                     "{} must be a matrix or a buffer whose rows are contiguous, but this view of {layout} is not",
+                    name(position)
+                )
+            }
+            (SlotKind::Matrix { tile }, [_, rows, cols])
+                if !tile.is_some_and(is_unlimited)
+                    && rows.max(cols).max(binding.region.pitch()) > LONGEST_SIDE =>
+            {
+                fail!(
+                    Shape,
+                    "{} is a matrix of {layout}, but the limit for its sides, and for the bytes from row to row, is {LONGEST_SIDE}; take a slice, or tiles of one row",
                     name(position)
                 )
             }

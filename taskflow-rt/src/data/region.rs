@@ -67,6 +67,12 @@ impl Region {
     }
 
     /// Whether it has every element at the present length.
+    /// Bytes from one row to the next.
+    pub(crate) fn pitch(&self) -> usize {
+        let layout = self.layout();
+        if layout.shape[1] > 1 { layout.strides[1] * self.storage.element_size } else { 0 }
+    }
+
     pub(crate) fn is_whole(&self) -> bool {
         self.view.is_none_or(|layout| layout.len() == self.storage.len())
     }

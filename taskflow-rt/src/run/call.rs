@@ -202,10 +202,9 @@ impl Call {
             match slot.kind {
                 SlotKind::Uniform => self.args.write(slot.offset, address),
                 SlotKind::Span => self.args.write(slot.offset, Span { address, len: layout.len() }),
-                SlotKind::Matrix { .. } => self.args.write(
-                    slot.offset,
-                    Plane { address, shape: [rows, cols], stride: layout.strides[1] },
-                ),
+                SlotKind::Matrix { .. } => {
+                    self.args.write(slot.offset, Plane::new(address, [rows, cols], region.pitch()))
+                }
                 SlotKind::Elements => {
                     let strides = layout
                         .flat_stride()

@@ -34,9 +34,17 @@ impl Context {
     /// Fails with the reason if this compiler cannot make PTX.
     pub(crate) fn open() -> Result<&'static Self, String> {
         api::load()?;
-        // An array that is indexed in a loop leaves the registers unless the loop is unrolled.
-        let options = [c"taskflow".as_ptr(), c"-unroll-threshold=3000".as_ptr()];
-        llvm!(LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()));
+        let options = [
+            c"taskflow",
+            // An array that is indexed in a loop leaves the registers unless the loop is unrolled.
+            c"-unroll-threshold=3000",
+            // A GPU does not run ahead, so counting and branching cost as much as real work.
+            c"-unroll-partial-threshold=300",
+            // A peeled iteration doubles a loop's code and takes more registers.
+            c"-unroll-peel-max-count=0",
+        ]
+        .map(CStr::as_ptr);
+        llvm!(LLVMParseCommandLineOptions(options.len() as _, options.as_ptr(), c"".as_ptr()));
 
         let mut target = null_mut();
         checked(|message| llvm!(LLVMGetTargetFromTriple(TRIPLE.as_ptr(), &mut target, message)))

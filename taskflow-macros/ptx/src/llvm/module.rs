@@ -168,13 +168,17 @@ impl Module {
     }
 
     pub(crate) fn run(&mut self, passes: &str) {
-        let (machine, options) = (self.context.tuning(), self.context.pass_options);
-        expect_passes_ran(llvm!(LLVMRunPasses(
-            self.raw,
-            c_string(passes).as_ptr(),
-            machine,
-            options
-        )));
+        self.run_for(self.context.tuning(), passes);
+    }
+
+    /// Runs passes that would do nothing if they knew that threads can diverge.
+    pub(crate) fn run_untuned(&mut self, passes: &str) {
+        self.run_for(null_mut(), passes);
+    }
+
+    fn run_for(&mut self, machine: Handle, passes: &str) {
+        let (passes, options) = (c_string(passes), self.context.pass_options);
+        expect_passes_ran(llvm!(LLVMRunPasses(self.raw, passes.as_ptr(), machine, options)));
     }
 
     /// Runs function passes on those definitions that `chosen` picks.

@@ -1,15 +1,16 @@
-//! Expands long and variable `memcpy`, `memmove` and `memset` at their known alignment. The back
-//! end would make loops over single bytes.
+//! Expands `memcpy`, `memmove` and `memset` at their known alignment. The back end would make loops
+//! over single bytes of the long ones, and move at most 8 bytes at once in the short ones.
 
 use super::names;
 use crate::llvm::{Builder, Module, Returns};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-/// The back end unrolls shorter ones well.
-const SHORTEST: u64 = 128;
+/// Shorter ones get no loop.
+const LONG: u64 = 128;
+const VECTOR: u64 = 16;
 
 pub(super) fn expand(module: &mut Module) -> Result<(), String> {
-    let mut needed = BTreeSet::new();
+    let mut needed = BTreeMap::new();
     for (intrinsic, kind, addresses) in [
         ("llvm.memcpy.p0.p0.i64", "copy", 2),
         ("llvm.memmove.p0.p0.i64", "move", 2),
@@ -22,31 +23,59 @@ pub(super) fn expand(module: &mut Module) -> Result<(), String> {
                 .map(|argument| call.alignment_of(argument))
                 .min()
                 .unwrap_or(1)
-                .min(16);
-            if width > 1
-                && volatile.as_integer() == Some(0)
-                && len.as_integer().is_none_or(|len| len >= SHORTEST)
-            {
-                let arguments = [to, source, len];
-                let expansion = module.declare(
-                    &names::ours(kind, width as usize),
-                    &arguments,
-                    Returns::Nothing,
-                );
-                Builder::before(call).call(expansion, &arguments);
-                // SAFETY: `calls` lists each call once.
-                unsafe { call.erase(None) };
-                needed.insert((kind, width));
-            }
+                .min(VECTOR);
+            let name = match len.as_integer().filter(|&len| len < LONG) {
+                _ if width == 1 || volatile.as_integer() != Some(0) => continue,
+                Some(len) if width == VECTOR && len > 0 && len.is_multiple_of(VECTOR) => {
+                    let name = names::ours(&format!("short_{kind}"), len as usize);
+                    needed.entry(name.clone()).or_insert_with(|| vectors(&name, kind, len));
+                    name
+                }
+                Some(_) => continue,
+                None => {
+                    let name = names::ours(kind, width as usize);
+                    needed.entry(name.clone()).or_insert_with(|| loops(&name, kind, width));
+                    name
+                }
+            };
+            let arguments = [to, source, len];
+            let expansion = module.declare(&name, &arguments, Returns::Nothing);
+            Builder::before(call).call(expansion, &arguments);
+            // SAFETY: `calls` lists each call once.
+            unsafe { call.erase(None) };
         }
     }
-    needed.into_iter().try_for_each(|(kind, width)| module.link_text(&expansion(kind, width)))
+    needed.values().try_for_each(|expansion| module.link_text(expansion))
+}
+
+/// Makes `%value`, a `word` that has the byte `%from` in all its `bytes`.
+fn splat(word: &str, bytes: u64) -> String {
+    format!(
+        "%one = insertelement <{bytes} x i8> poison, i8 %from, i64 0
+        %all = shufflevector <{bytes} x i8> %one, <{bytes} x i8> poison, <{bytes} x i32> zeroinitializer
+        %value = bitcast <{bytes} x i8> %all to {word}"
+    )
+}
+
+/// One load and one store, which the back end cuts into vectors.
+fn vectors(name: &str, kind: &str, len: u64) -> String {
+    let word = format!("<{} x i32>", len / 4);
+    let (source, value) = match kind {
+        "set" => ("i8", splat(&word, len)),
+        _ => ("ptr", format!("%value = load {word}, ptr %from, align {VECTOR}")),
+    };
+    format!(
+        "define void @{name}(ptr %to, {source} %from, i64 %len) alwaysinline {{
+            {value}
+            store {word} %value, ptr %to, align {VECTOR}
+            ret void
+        }}"
+    )
 }
 
 /// Whole words, and then the bytes that are left. A move upwards does both backwards, and the bytes
 /// first.
-fn expansion(kind: &str, width: u64) -> String {
-    let name = names::ours(kind, width as usize);
+fn loops(name: &str, kind: &str, width: u64) -> String {
     let (source, backwards) = match kind {
         "set" => ("i8", "or i1 false, false"),
         "copy" => ("ptr", "or i1 false, false"),
@@ -74,11 +103,7 @@ fn expansion(kind: &str, width: u64) -> String {
 fn run(kind: &str, source: &str, width: u64) -> String {
     let word = format!("i{}", 8 * width);
     let value = match kind {
-        "set" => format!(
-            "%one = insertelement <{width} x i8> poison, i8 %from, i64 0
-            %all = shufflevector <{width} x i8> %one, <{width} x i8> poison, <{width} x i32> zeroinitializer
-            %value = bitcast <{width} x i8> %all to {word}"
-        ),
+        "set" => splat(&word, width),
         _ => format!(
             "%there = getelementptr {word}, ptr %from, i64 %at
             %value = load {word}, ptr %there, align {width}"

@@ -73,6 +73,8 @@ fn optimise(
     emit::keep_only(&mut module, &kernels);
     module.run("always-inline");
     atomics::assign_scopes(&module)?;
+    // A `for` loop tests an `Option` that it has just made, and has no known length until this.
+    module.run_untuned("function(jump-threading)");
     module.run("default<O3>");
     emit::each(module, &kernels, code)
 }
