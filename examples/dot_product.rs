@@ -62,7 +62,7 @@ unsafe fn dot_shared(a: &[f32], b: &[f32], sum: &[AtomicF64]) {
     }
 }
 
-fn time<H>(
+fn time<H: TaskHandle>(
     name: &str,
     sum: &mut Scalar<f64>,
     dot: impl FnOnce(&mut Scalar<f64>) -> Task<'static, H>,

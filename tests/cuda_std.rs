@@ -105,7 +105,7 @@ fn shuffles_move_any_type_within_groups() -> Result<()> {
 #[test]
 fn votes_matches_and_reductions_within_a_mask() -> Result<()> {
     use WarpReductionOp::{Add, And, Max, Min, Or, Xor};
-    let masks = |lane: u32| if lane % 3 == 0 { 0x4924_9249 } else { !0x4924_9249u32 };
+    let masks = |lane: u32| if lane.is_multiple_of(3) { 0x4924_9249 } else { !0x4924_9249u32 };
     let value = |lane: u32| (lane as i32 - 20) * 77;
     // SAFETY: each lane takes part with all those of its own mask.
     let got = in_threads(Launch::new(1, 32), 32, move || unsafe {
@@ -178,8 +178,8 @@ fn dynamic_shared_memory_takes_asynchronous_copies() -> Result<()> {
     let values: Vec<_> = (0..200).map(|i| Aligned([i, i + 1, i + 2, i + 3])).collect();
     let (from, mut to) = (device().upload(&values)?, device().zeros(200)?);
     let most = device().info().max_shared_bytes as usize;
-    // SAFETY: those launches that are not refused have 200 threads.
     let mut run = |launch: Launch, bytes| {
+        // SAFETY: those launches that are not refused have 200 threads.
         run_task(unsafe { reverse_blocks(launch.shared_bytes(bytes), &from, &mut to) })
     };
     run(Launch::new(2, 100), 1600)?;
@@ -359,11 +359,11 @@ mod diagnosed {
             &["60 of 64", &format!("at the one at tests/cuda_std.rs:{line}")],
         );
 
-        // SAFETY: see `on_cpu`.
         let outcome = on_cpu(|| {
             if warp::lane_id() == 5 {
                 thread::sync_threads()
             } else {
+                // SAFETY: see `on_cpu`.
                 unsafe { warp::sync_warp(!0) }
             }
         });

@@ -1,6 +1,7 @@
 //! Every way of building a crate that has kernels.
 
 use crate::project::{MAIN, Project, program};
+use std::process::Command;
 
 fn occurrences(haystack: &[u8], needle: &str) -> usize {
     haystack.windows(needle.len()).filter(|window| *window == needle.as_bytes()).count()
@@ -128,11 +129,8 @@ fn ptx_for_another_layout_is_refused() {
 #[test]
 fn llvms_death_is_one_error() {
     let project = Project::new("fatal", "");
-    let ring = "struct Ring(u32, &'static Ring); static A: Ring = Ring(1, &B); static B: Ring = Ring(2, &A);";
-    project.write(
-        "src/main.rs",
-        &format!("{ring}\n{}", program("(0..x0).fold(&A, |ring, _| ring.1).0")),
-    );
+    let vector = "{ let mut x = x0 as f32; unsafe { std::arch::asm!(\"/* {} */\", inout(xmm_reg) x) }; x as u32 }";
+    project.write("src/main.rs", &program(vector));
     project.cargo("build").expect(
         false,
         &["LLVM failed to compile this crate's kernels", "src/main.rs:2", "1 previous error"],
@@ -149,4 +147,18 @@ fn recursion_builds_with_a_warning() {
         true,
         &["warning: kernel `bump` reaches the recursive function `recursive::paths`", "Ok([5, 8])"],
     );
+}
+
+#[test]
+fn kernels_survive_fat_lto_in_a_shared_and_a_static_library() {
+    let more = "[lib]\ncrate-type = ['cdylib', 'staticlib']\n[profile.dev]\nlto = 'fat'\nstrip = true\npanic = 'abort'";
+    let project = Project::new("embedded", more);
+    let source = program("x0 + 40").replace("fn main", "#[unsafe(no_mangle)] extern \"C\" fn main");
+    project.write("src/lib.rs", &source.replace("run());", "run()); std::process::exit(0)"));
+    project.cargo("build").expect(true, &[]);
+    for library in ["libembedded.so", "libembedded.a"] {
+        let library = project.debug_executable().with_file_name(library);
+        project.run(Command::new("cc").arg(library).args(["-lm", "-o", "host"])).expect(true, &[]);
+        project.run(&mut Command::new(project.path("host"))).expect(true, &["Ok([41, 42])"]);
+    }
 }

@@ -1,6 +1,6 @@
 //! Kernels that reach into other crates.
 
-use crate::project::{MAIN, Project, program};
+use crate::project::{MAIN, Project, THIN_LTO, program};
 
 const HELPER: &str = "
     pub static TABLE: [u32; 3] = [0, 1111110, 2222220];
@@ -50,8 +50,7 @@ fn a_function_with_no_bitcode_is_one_error_whose_fixes_work() {
 
 #[test]
 fn lto_gives_every_crate_bitcode() {
-    let profile = "[profile.dev]\nlto = 'thin'\nstrip = true\npanic = 'abort'";
-    let project = with_dependency("thin", HELPER, profile);
+    let project = with_dependency("thin", HELPER, THIN_LTO);
     let raw = "#[taskflow_rt::kernel] unsafe fn raw(x: *mut u32) { unsafe { *x = taskflow_rt::thread::thread_idx_y() } }";
     project
         .write("src/main.rs", &(program(USES_HELPER) + raw))

@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod builds;
+mod crates;
 mod dependencies;
 mod drivers;
 mod project;

@@ -21,6 +21,9 @@ fn main() {
 }
 "#;
 
+/// One profile for all projects that need LTO, so that they share their dependencies' builds.
+pub(crate) const THIN_LTO: &str = "[profile.dev]\nlto = 'thin'\nstrip = true\npanic = 'abort'";
+
 /// A program whose kernel sets each `x` to `expression`.
 pub(crate) fn program(expression: &str) -> String {
     format!(

@@ -215,9 +215,9 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         change: impl Fn(Thread, Spot, &mut T) + Sync,
     ) {
         isolate(&change);
-        // SAFETY: the element exists, and no other thread touches it.
         self.threads(|thread| {
             Self::elements(thread, tile, |spot, element| {
+                // SAFETY: the element exists, and no other thread touches it.
                 change(thread, spot, unsafe { &mut *element })
             })
         });

@@ -16,8 +16,8 @@ macro_rules! add_on_cpu {
     ($atomic:ident, $float:ident, $address:ident, $value:ident) => {{
         let add = |bits| Some(($float::from_bits(bits) + $value).to_bits());
         // SAFETY: the caller's promise.
-        let (Ok(old) | Err(old)) =
-            unsafe { $atomic::from_ptr($address.cast()) }.fetch_update(Relaxed, Relaxed, add);
+        let atomic = unsafe { $atomic::from_ptr($address.cast()) };
+        let (Ok(old) | Err(old)) = atomic.fetch_update(Relaxed, Relaxed, add);
         $float::from_bits(old)
     }};
 }

@@ -6,7 +6,7 @@ fn offender(x: &mut u32) {
 }
 
 fn helper(x: u32) -> u32 {
-    println!("{x}");
+    eprintln!("{x}");
     x
 }
 
