@@ -101,8 +101,8 @@ pub fn softmax(block: &Block<256>, x: &Tile<f32, 1, ALL>, y: &mut Tile<f32, 1, A
 /// A position and a mass, or an acceleration and zero.
 pub type Body = Aligned<[f32; 4]>;
 
-/// The pull of all bodies on each.
-#[kernel(fma)]
+/// The pull of all bodies on each. Two blocks leave the registers to overlap several pulls.
+#[kernel(fma, min_blocks = 2)]
 pub fn nbody(
     block: &Block<256>,
     bodies: &[Body],
@@ -157,24 +157,32 @@ pub fn mandelbrot(pixel_size: f32, at: Index, steps: &mut u32) {
     }
 }
 
-/// `y = A x`, for a matrix in compressed rows, a row to a thread.
+/// A row's entries, in a matrix of compressed rows.
+#[inline]
+fn entries(
+    row: Index,
+    starts: &[u32],
+    columns: &[u32],
+    values: &[f32],
+) -> impl Iterator<Item = (usize, f32)> {
+    let range = starts[row] as usize..starts[row.get() + 1] as usize;
+    columns[range.clone()]
+        .iter()
+        .zip(&values[range])
+        .map(|(&column, &value)| (column as usize, value))
+}
+
+/// `y = A x`, a row to a thread. A column beyond `x` gives NaN.
 #[kernel(fma)]
 pub fn spmv(row: Index, starts: &[u32], columns: &[u32], values: &[f32], x: &[f32], y: &mut f32) {
-    let entries = starts[row] as usize..starts[row.get() + 1] as usize;
-    let entries = columns[entries.clone()].iter().zip(&values[entries]);
-    *y = entries.fold(0.0, |sum, (&column, value)| sum + value * x[column as usize]);
+    let x = |column: usize| x.get(column).copied().unwrap_or(f32::NAN);
+    *y = entries(row, starts, columns, values)
+        .fold(0.0, |sum, (column, value)| sum + value * x(column));
 }
 
-/// Eight rounds of shifts and multiplications.
-#[kernel]
-pub fn hash(key: &u32, hash: &mut u32) {
-    *hash =
-        (0..8).fold(*key, |x, round| (x ^ x >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(round));
-}
-
-/// [`spmv`], where a column beyond `x` gives NaN. With no panic in the loop, its loads overlap.
+/// [`spmv`], where a column beyond `x` is a panic. No load can then start before the last has ended.
 #[kernel(fma)]
-pub fn spmv_get(
+pub fn spmv_indexed(
     row: Index,
     starts: &[u32],
     columns: &[u32],
@@ -182,9 +190,13 @@ pub fn spmv_get(
     x: &[f32],
     y: &mut f32,
 ) {
-    let entries = starts[row] as usize..starts[row.get() + 1] as usize;
-    let entries = columns[entries.clone()].iter().zip(&values[entries]);
-    *y = entries.fold(0.0, |sum, (&column, value)| {
-        sum + value * x.get(column as usize).copied().unwrap_or(f32::NAN)
-    });
+    *y = entries(row, starts, columns, values)
+        .fold(0.0, |sum, (column, value)| sum + value * x[column]);
+}
+
+/// Eight rounds of shifts and multiplications.
+#[kernel]
+pub fn hash(key: &u32, hash: &mut u32) {
+    *hash =
+        (0..8).fold(*key, |x, round| (x ^ x >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(round));
 }

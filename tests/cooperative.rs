@@ -306,3 +306,31 @@ fn only_kernels_that_ask_get_fused_multiply_adds() {
     assert!(ptx("stencil").contains("fma.rn.f32"));
     assert!(!ptx("collectives").contains("fma."));
 }
+
+#[kernel]
+fn places(block: &Block<32, 2>, x: &Tile<f32, 3, ALL>, y: &mut Tile<(f32, [usize; 4]), 3, ALL>) {
+    block.map(x, y, |_, at, x| (x, [at.row, at.col, at.i, at.j]));
+}
+
+#[test]
+fn whole_rows_of_any_length_tell_each_element_its_place() -> Result<()> {
+    for [rows, cols] in [[1, 5], [4, 256], [7, 601]] {
+        let (values, x) = matrix([rows, cols], 9)?;
+        let mut y = device().zeros(rows * cols)?.reshape([rows, cols])?;
+        run_task(places(&x, &mut y))?;
+        let place = |row: usize, col: usize| [row, col, row / 2, col / 32];
+        let expected = (0..rows * cols).map(|at| (values[at], place(at / cols % 3, at % cols)));
+        assert!(y.to_vec()?.into_iter().eq(expected), "{rows} by {cols}");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn whole_row(_block: &Block<32>, _row: &Tile<u8, 1, ALL>) {}
+
+#[test]
+fn a_matrix_beyond_the_limit_is_refused() -> Result<()> {
+    let row = device().zeros(1 << 31)?;
+    expect_error(run_task(whole_row(&row)), ErrorKind::Shape, &["`_row`", "2147483647"]);
+    run_task(whole_row(&row.slice(1..)?))
+}

@@ -59,6 +59,15 @@ struct Cases<'a> {
 
 impl Cases<'_> {
     fn compare<H>(&self, task: Task<'_, H>, checksum: impl Fn() -> Result<f64>) -> Result {
+        self.compare_as(&format!("kernel-{}", self.name), task, checksum)
+    }
+
+    fn compare_as<H>(
+        &self,
+        case: &str,
+        task: Task<'_, H>,
+        checksum: impl Fn() -> Result<f64>,
+    ) -> Result {
         let mut builder = FlowBuilder::new();
         builder.add(self.name.to_owned(), task);
         let mut flow = builder.build()?;
@@ -69,7 +78,7 @@ impl Cases<'_> {
         if (ours / theirs - 1.0).abs().total_cmp(&TOLERANCE).is_gt() {
             return Err(format!("{}: checksum {ours}, but the peer has {theirs}", self.name).into());
         }
-        let case = (&*format!("kernel-{}", self.name), self.size, self.executor.threads());
+        let case = (case, self.size, self.executor.threads());
         self.bench.compare(case, &mut peer, || self.executor.run(&mut flow))
     }
 
@@ -141,8 +150,9 @@ impl Cases<'_> {
         let (x, mut y) = (self.floats(self.size, 1, [-1.0, 1.0])?, self.device.zeros(self.size)?);
         let task = kernels::spmv(&starts, &columns, &values, &x, &mut y);
         self.compare(task, || Ok(checksum(y.to_vec()?)))?;
-        let task = kernels::spmv_get(&starts, &columns, &values, &x, &mut y);
-        self.compare(task, || Ok(checksum(y.to_vec()?)))
+        y = self.device.zeros(self.size)?;
+        let task = kernels::spmv_indexed(&starts, &columns, &values, &x, &mut y);
+        self.compare_as("extra-kernel-spmv-indexed", task, || Ok(checksum(y.to_vec()?)))
     }
 
     fn hash(&self) -> Result {

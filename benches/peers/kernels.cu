@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(256) softmax(int cols, const float* __restrict
   for (int col = threadIdx.x; col < cols; col += 256) y[col] = expf(x[col] - max) * scale;
 }
 
-__global__ void __launch_bounds__(256) nbody(int n, const float4* __restrict__ bodies, float4* __restrict__ pulls) {
+__global__ void __launch_bounds__(256, 2) nbody(int n, const float4* __restrict__ bodies, float4* __restrict__ pulls) {
   __shared__ float4 part[256];
   const int me = blockIdx.x * 256 + threadIdx.x;
   const float4 own = me < n ? bodies[me] : float4{};

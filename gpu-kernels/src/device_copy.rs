@@ -41,10 +41,16 @@ pub unsafe trait Zeroable: DeviceCopy {}
     message = "a kernel cannot take a slice of `{Self}`",
     note = "a slice holds `DeviceCopy` elements, or 32-bit or 64-bit atomics"
 )]
-pub unsafe trait SliceElement: 'static {}
+pub unsafe trait SliceElement: 'static {
+    /// Which of the two it is.
+    #[doc(hidden)]
+    const IS_ATOMIC: bool = true;
+}
 
 // SAFETY: the first of the two cases.
-unsafe impl<T: DeviceCopy> SliceElement for T {}
+unsafe impl<T: DeviceCopy> SliceElement for T {
+    const IS_ATOMIC: bool = false;
+}
 
 /// A buffer element that kernels can update atomically.
 ///

@@ -127,13 +127,15 @@ fn ptx_for_another_layout_is_refused() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn llvms_death_is_one_error() {
     let project = Project::new("fatal", "");
-    let vector = "{ let mut x = x0 as f32; unsafe { std::arch::asm!(\"/* {} */\", inout(xmm_reg) x) }; x as u32 }";
+    let vector =
+        "{ let mut x = x0 as f32; unsafe { std::arch::asm!(\"\", inout(\"xmm0\") x) }; x as u32 }";
     project.write("src/main.rs", &program(vector));
     project.cargo("build").expect(
         false,
-        &["LLVM failed to compile this crate's kernels", "src/main.rs:2", "1 previous error"],
+        &["LLVM failed to compile this crate's kernels", "src/main.rs:1", "1 previous error"],
     );
 }
 

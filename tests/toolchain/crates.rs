@@ -35,7 +35,7 @@ fn libm_needs_its_portable_code() {
 #[test]
 fn sha2_needs_its_portable_code() {
     let dependency = "sha2 = { version = '0.11', default-features = false }";
-    let mut project = Project::new("digest", &format!("{dependency}\n{THIN_LTO}"));
+    let mut project = Project::new("hashing", &format!("{dependency}\n{THIN_LTO}"));
     project.write(
         "src/main.rs",
         &program("<sha2::Sha256 as sha2::Digest>::digest([x0 as u8; 70])[5].into()"),

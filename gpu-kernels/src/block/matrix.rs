@@ -1,7 +1,5 @@
 //! A cooperative kernel's buffers: whole matrices to read, and the block's own tiles.
 
-use super::stage::Stage;
-use super::{Block, Local, Spot, Thread, isolate};
 use crate::DeviceCopy;
 use crate::intrinsics::{self, on_gpu};
 use crate::kernel::param::Plane;
@@ -24,9 +22,9 @@ pub const fn is_unlimited([rows, cols]: [usize; 2]) -> bool {
 
 /// Where the elements of a matrix or a tile are.
 #[derive(Clone, Copy)]
-struct Rows {
+pub(super) struct Rows {
     address: *mut u8,
-    shape: [usize; 2],
+    pub(super) shape: [usize; 2],
     pitch: usize,
     /// The pitch again, where 32 bits are enough and are cheaper.
     narrow_pitch: Option<u32>,
@@ -47,13 +45,20 @@ impl Rows {
     }
 
     #[inline(always)]
-    fn element<T>(self, row: usize, col: usize) -> *mut T {
+    pub(super) fn element<T>(self, row: usize, col: usize) -> *mut T {
         let above = match self.narrow_pitch {
             // SAFETY: it is plain arithmetic.
             Some(pitch) => unsafe { intrinsics::multiply_wide(row as u32, pitch) as usize },
             None => row.wrapping_mul(self.pitch),
         };
         self.address.cast::<T>().wrapping_add(col).wrapping_byte_add(above)
+    }
+
+    /// What is left of a row from `col` on.
+    #[inline(always)]
+    pub(super) fn rest_of_row<T>(self, row: usize, col: usize) -> Self {
+        let shape = [1, self.shape[1].wrapping_sub(col)];
+        Self { address: self.element::<T>(row, col).cast(), shape, pitch: 0, narrow_pitch: None }
     }
 }
 
@@ -102,7 +107,7 @@ impl<T> Index<usize> for Matrix<T> {
 /// same grid. Tiles at the edges may be smaller.
 pub struct Tile<T, const ROWS: usize, const COLS: usize> {
     /// The part that exists.
-    part: Rows,
+    pub(super) part: Rows,
     origin: [usize; 2],
     whole: [usize; 2],
     element: PhantomData<T>,
@@ -150,100 +155,5 @@ impl<T, const ROWS: usize, const COLS: usize> Tile<T, ROWS, COLS> {
     #[inline(always)]
     pub fn matrix_shape(&self) -> [usize; 2] {
         self.whole
-    }
-}
-
-impl<const X: usize, const Y: usize> Block<X, Y> {
-    /// Visits a thread's elements of `tile`.
-    #[inline(always)]
-    fn elements<T, const ROWS: usize, const COLS: usize>(
-        thread: Thread,
-        tile: &Tile<T, ROWS, COLS>,
-        mut visit: impl FnMut(Spot, *mut T),
-    ) {
-        let part = tile.part;
-        let visit = |spot: Spot| visit(spot, part.element(spot.row, spot.col));
-        Self::spots(thread, [ROWS, COLS], part.shape, visit);
-    }
-
-    /// A phase in which each thread folds its elements of `tile` into a value of its own.
-    #[inline(always)]
-    pub fn fold<T: DeviceCopy, A: DeviceCopy, const ROWS: usize, const COLS: usize>(
-        &self,
-        tile: &Tile<T, ROWS, COLS>,
-        start: A,
-        step: impl Fn(Thread, Spot, A, T) -> A + Sync,
-    ) -> Local<A> {
-        isolate(&step);
-        self.make(|thread| {
-            let (mut value, mut stage) = (start, Stage::new([ROWS, COLS], [Y, X]));
-            // SAFETY: each element exists, and no other thread touches it. The stage is read at
-            // the spots where it was filled.
-            unsafe {
-                if let Some(stage) = &mut stage {
-                    Self::elements(thread, tile, |spot, element| {
-                        _ = stage.slot(spot).write(*element)
-                    });
-                }
-                Self::elements(thread, tile, |spot, element| {
-                    let element = match &mut stage {
-                        Some(stage) => stage.slot(spot).assume_init_read(),
-                        None => *element,
-                    };
-                    value = step(thread, spot, value, element);
-                });
-            }
-            value
-        })
-    }
-
-    /// A phase in which each thread looks at its elements of `tile`.
-    #[inline(always)]
-    pub fn read<T: DeviceCopy, const ROWS: usize, const COLS: usize>(
-        &self,
-        tile: &Tile<T, ROWS, COLS>,
-        visit: impl Fn(Thread, Spot, T) + Sync,
-    ) {
-        self.fold(tile, (), |thread, spot, (), value| visit(thread, spot, value));
-    }
-
-    /// A phase in which each thread changes its elements of `tile`.
-    #[inline(always)]
-    pub fn write<T, const ROWS: usize, const COLS: usize>(
-        &self,
-        tile: &mut Tile<T, ROWS, COLS>,
-        change: impl Fn(Thread, Spot, &mut T) + Sync,
-    ) {
-        isolate(&change);
-        self.threads(|thread| {
-            Self::elements(thread, tile, |spot, element| {
-                // SAFETY: the element exists, and no other thread touches it.
-                change(thread, spot, unsafe { &mut *element })
-            })
-        });
-    }
-
-    /// A phase in which each thread computes its elements of `to` from those of `from`.
-    ///
-    /// # Panics
-    ///
-    /// If the two matrices differ in shape.
-    #[inline(always)]
-    #[track_caller]
-    pub fn map<T: DeviceCopy, U, const ROWS: usize, const COLS: usize>(
-        &self,
-        from: &Tile<T, ROWS, COLS>,
-        to: &mut Tile<U, ROWS, COLS>,
-        value: impl Fn(Thread, Spot, T) -> U + Sync,
-    ) {
-        isolate(&value);
-        let ([rows, cols], source) = (from.whole, from.part);
-        assert!(rows == to.whole[0] && cols == to.whole[1], "the matrices differ in shape");
-        self.threads(|thread| {
-            // SAFETY: the element exists in both, and no other thread touches it.
-            Self::elements(thread, to, |spot, out| unsafe {
-                *out = value(thread, spot, *source.element(spot.row, spot.col))
-            });
-        });
     }
 }

@@ -28,6 +28,7 @@ mod local;
 mod matrix;
 #[doc(hidden)]
 pub mod param;
+mod phases;
 mod shared;
 mod stage;
 

@@ -52,10 +52,10 @@ kinds! {
         |(), place| Block { index: place.tile().0, grid: place.tile().1, not_sync: PhantomData };
     /// `&Matrix<T>`.
     MatrixOf<I>(Plane) for[T: DeviceCopy] Matrix<T>: SlotKind::Matrix { tile: None }, [0; 2],
-        |plane, _| Matrix::new(plane);
+        |plane, _| Matrix::new(plane.read_only());
     /// `&Tile<T, ROWS, COLS>`.
     ReadTile<I>(Plane) for[T: DeviceCopy, const ROWS: usize, const COLS: usize] Tile<T, ROWS, COLS>: tile(ROWS, COLS), [0; 2],
-        |plane, place| Tile::new(plane, place.tile().0);
+        |plane, place| Tile::new(plane.read_only(), place.tile().0);
     /// `&mut Tile<T, ROWS, COLS>`.
     WriteTile<I>(Plane) for[T: DeviceCopy, const ROWS: usize, const COLS: usize] Tile<T, ROWS, COLS>: tile(ROWS, COLS), [0; 2],
         |plane, place| Tile::new(plane, place.tile().0);

@@ -1,6 +1,6 @@
 //! Registers for all of a thread's elements, so that it can start every load before it waits for one.
 
-use super::{ALL, Spot};
+use super::Spot;
 use crate::intrinsics::on_gpu;
 use std::mem::MaybeUninit;
 
@@ -18,8 +18,7 @@ impl<T> Stage<T> {
     pub(super) fn new(shape: [usize; 2], block: [usize; 2]) -> Option<Self> {
         let columns = shape[1].div_ceil(block[1]);
         let count = shape[0].div_ceil(block[0]).saturating_mul(columns);
-        let fits =
-            shape[1] != ALL && count <= MOST_ELEMENTS && count * size_of::<T>() <= MOST_BYTES;
+        let fits = count <= MOST_ELEMENTS && count * size_of::<T>() <= MOST_BYTES;
         (fits && on_gpu())
             .then_some(Self { slots: [const { MaybeUninit::uninit() }; MOST_ELEMENTS], columns })
     }

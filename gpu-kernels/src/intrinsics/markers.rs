@@ -17,6 +17,8 @@ markers! {
     fn block_scope(address: Address) -> Address { address }
     /// Atomic operations through the result must be atomic for the host and other GPUs too.
     fn system_scope(address: Address) -> Address { address }
+    /// Nothing writes what is reached through the result while the kernel runs.
+    fn read_only(address: Address) -> Address { address }
     /// The closure that is this function's type parameter must reach nothing that it could change.
     fn isolate(_witness: *const ()) {}
 

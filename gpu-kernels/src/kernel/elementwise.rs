@@ -67,9 +67,12 @@ pub(super) unsafe fn on_gpu<K: Kernel>(args: &Args<K::Params>) {
         // Whether this block has a tile. If not, `linear` moves past those that do.
         let mut in_tile = |lanes: usize| {
             let tiles = len / lanes.wrapping_mul(THREADS);
-            let before = tiles.min(block).wrapping_mul(lanes.wrapping_sub(1).wrapping_mul(THREADS));
+            if block < tiles {
+                return Some(block.wrapping_mul(lanes.wrapping_mul(THREADS)));
+            }
+            let before = tiles.wrapping_mul(lanes.wrapping_sub(1).wrapping_mul(THREADS));
             linear = linear.wrapping_add(before);
-            (block < tiles).then_some(linear.wrapping_sub(thread))
+            None
         };
 
         let walk = if intrinsics::worth_tiling() { header.walk } else { Walk::Dense };

@@ -413,6 +413,12 @@ impl Plane {
     pub fn new(address: *mut u8, shape @ [rows, cols]: [usize; 2], pitch: usize) -> Self {
         Self { address, shape, pitch, narrow: [rows as u32, cols as u32, pitch as u32] }
     }
+
+    /// For a parameter that is declared as only read, which no other parameter may then write.
+    #[inline(always)]
+    pub(crate) fn read_only(self) -> Self {
+        Self { address: intrinsics::read_only(self.address), ..self }
+    }
 }
 
 /// The slot of a parameter that is given a whole buffer.
@@ -426,7 +432,7 @@ pub struct Span {
 }
 
 macro_rules! span_params {
-    ($($(#[$doc:meta])* $name:ident<T: $bound:path>: $item:ty = |$pointer:ident, $len:pat_param| $borrow:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident<T: $bound:path>: $item:ty, $read_only:expr, |$pointer:ident, $len:pat_param| $borrow:expr;)*) => {$(
         $(#[$doc])*
         #[repr(transparent)]
         pub struct $name<T>(Span, PhantomData<fn() -> T>);
@@ -446,6 +452,14 @@ macro_rules! span_params {
             const KIND: SlotKind = SlotKind::Span;
 
             #[inline(always)]
+            unsafe fn resolve(mut self) -> Self {
+                if $read_only {
+                    self.0.address = intrinsics::read_only(self.0.address);
+                }
+                self
+            }
+
+            #[inline(always)]
             #[allow(unused_unsafe, reason = "the raw pointers need none")]
             unsafe fn item<'a>(&self, _: Place) -> Self::Item<'a> {
                 let ($pointer, $len) = (self.0.address.cast::<T>(), self.0.len);
@@ -458,13 +472,13 @@ macro_rules! span_params {
 
 span_params! {
     /// `&[T]`: a whole buffer, which every call shares.
-    Slice<T: SliceElement>: &'a [T] = |first, len| slice::from_raw_parts(first, len);
+    Slice<T: SliceElement>: &'a [T], !T::IS_ATOMIC, |first, len| slice::from_raw_parts(first, len);
     /// `&mut [T]`: a whole buffer, for a kernel that is called once.
-    Exclusive<T: DeviceCopy>: &'a mut [T] = |first, len| slice::from_raw_parts_mut(first, len);
+    Exclusive<T: DeviceCopy>: &'a mut [T], false, |first, len| slice::from_raw_parts_mut(first, len);
     /// `&mut T`: a scalar, for a kernel that is called once.
-    Only<T: DeviceCopy>: &'a mut T = |first, _| &mut *first;
+    Only<T: DeviceCopy>: &'a mut T, false, |first, _| &mut *first;
     /// `*const T`, for a raw kernel.
-    ConstPointer<T: DeviceCopy>: *const T = |first, _| first.cast_const();
+    ConstPointer<T: DeviceCopy>: *const T, false, |first, _| first.cast_const();
     /// `*mut T`, for a raw kernel.
-    MutPointer<T: DeviceCopy>: *mut T = |first, _| first;
+    MutPointer<T: DeviceCopy>: *mut T, false, |first, _| first;
 }

@@ -186,6 +186,7 @@ api! {
     LLVMBuildRetVoid(Handle) -> Handle;
 
     LLVMGetSubprogram(Handle) -> Handle;
+    LLVMMDNodeInContext2(Handle, *mut Handle, usize) -> Handle;
     LLVMMetadataAsValue(Handle, Handle) -> Handle;
     LLVMValueAsMetadata(Handle) -> Handle;
     LLVMGetMetadataKind(Handle) -> c_uint;
@@ -199,6 +200,7 @@ api! {
     LLVMDILocationGetScope(Handle) -> Handle;
     LLVMDILocationGetInlinedAt(Handle) -> Handle;
     LLVMDIScopeGetFile(Handle) -> Handle;
+    LLVMDIFileGetDirectory(Handle, *mut c_uint) -> *const u8;
     LLVMDIFileGetFilename(Handle, *mut c_uint) -> *const u8;
 }
 

@@ -39,7 +39,9 @@ impl Context {
             // An array that is indexed in a loop leaves the registers unless the loop is unrolled.
             c"-unroll-threshold=3000",
             // A GPU does not run ahead, so counting and branching cost as much as real work.
-            c"-unroll-partial-threshold=300",
+            c"-unroll-partial-threshold=1200",
+            // The driver unrolls a loop of unknown length better: it overlaps the remainder's loads too.
+            c"-unroll-runtime=false",
             // A peeled iteration doubles a loop's code and takes more registers.
             c"-unroll-peel-max-count=0",
         ]

@@ -2,6 +2,7 @@
 
 use super::api::{Handle, list, non_null, text};
 use super::{Function, Instruction, Module};
+use std::ffi::c_uint;
 use std::path::PathBuf;
 
 /// A line of source.
@@ -16,13 +17,17 @@ impl Instruction<'_> {
         let place = |location| {
             let file =
                 non_null(llvm!(LLVMDIScopeGetFile(llvm!(LLVMDILocationGetScope(location)))))?;
-            let file = text(|len| {
-                let mut short = 0;
-                let name = llvm!(LLVMDIFileGetFilename(file, &mut short));
-                *len = short as usize;
-                name
-            });
-            Some(Place { file: file.into(), line: llvm!(LLVMDILocationGetLine(location)) })
+            let part = |get: &dyn Fn(&mut c_uint) -> *const u8| {
+                PathBuf::from(text(|len| {
+                    let mut short = 0;
+                    let start = get(&mut short);
+                    *len = short as usize;
+                    start
+                }))
+            };
+            let folder = part(&|len| llvm!(LLVMDIFileGetDirectory(file, len)));
+            let file = folder.join(part(&|len| llvm!(LLVMDIFileGetFilename(file, len))));
+            Some(Place { file, line: llvm!(LLVMDILocationGetLine(location)) })
         };
         list(llvm!(LLVMInstructionGetDebugLoc(self.raw)), |at| {
             llvm!(LLVMDILocationGetInlinedAt(at))

@@ -1,6 +1,6 @@
 //! Instructions.
 
-use super::api::non_null;
+use super::api::{Handle, non_null};
 use super::context::attribute_kind;
 use super::global::WHOLE_FUNCTION;
 use super::{Function, Value};
@@ -29,6 +29,8 @@ pub(crate) enum Opcode {
     Alloca,
     Load,
     Store,
+    /// `getelementptr`.
+    Offset,
     FloatToUnsigned,
     FloatToSigned,
     UnsignedToFloat,
@@ -70,6 +72,7 @@ impl<'m> Instruction<'m> {
             26 => Opcode::Alloca,
             27 => Opcode::Load,
             28 => Opcode::Store,
+            29 => Opcode::Offset,
             33 => Opcode::FloatToUnsigned,
             34 => Opcode::FloatToSigned,
             35 => Opcode::UnsignedToFloat,
@@ -153,12 +156,22 @@ impl<'m> Instruction<'m> {
     }
 
     pub(crate) fn remove_metadata(self, name: &str) {
+        self.set_metadata(name, null_mut());
+    }
+
+    pub(crate) fn add_empty_metadata(self, name: &str) {
+        let context = self.module.context.raw;
+        let node = llvm!(LLVMMDNodeInContext2(context, null_mut(), 0));
+        self.set_metadata(name, llvm!(LLVMMetadataAsValue(context, node)));
+    }
+
+    fn set_metadata(self, name: &str, node: Handle) {
         let kind = llvm!(LLVMGetMDKindIDInContext(
             self.module.context.raw,
             name.as_ptr(),
             name.len() as u32
         ));
-        llvm!(LLVMSetMetadata(self.raw, kind, null_mut()));
+        llvm!(LLVMSetMetadata(self.raw, kind, node));
     }
 
     /// The ordering of an atomic operation or a fence: for a compare-exchange, one that covers

@@ -32,10 +32,20 @@ const KNOWN: [(&str, &str); 16] = [
     ("abort", "aborted"),
 ];
 
+/// The last part of the callee's path.
+fn function(call: Instruction<'_>) -> Option<String> {
+    let path = names::readable(&call.callee()?.name());
+    Some(path.split("::<").next()?.rsplit("::").next()?.to_owned())
+}
+
+/// Whether the call's first two arguments are its message, as a `&str`.
+pub(super) fn takes_text(call: Instruction<'_>) -> bool {
+    function(call).is_some_and(|name| matches!(&*name, "expect_failed" | "unwrap_failed"))
+}
+
 /// `arguments` are the call's, without its `Location`.
 pub(super) fn of(call: Instruction<'_>, arguments: &[Value<'_>]) -> Option<String> {
-    let path = names::readable(&call.callee()?.name());
-    let function = path.split("::<").next()?.rsplit("::").next()?;
+    let function = &*function(call)?;
     if let Some((_, text)) = KNOWN.iter().find(|(start, _)| function.starts_with(start)) {
         return Some((*text).to_owned());
     }
@@ -49,6 +59,7 @@ pub(super) fn of(call: Instruction<'_>, arguments: &[Value<'_>]) -> Option<Strin
         (_, [address, len, ..]) if len.as_integer().is_some() => {
             constant::string(*address, len.as_integer()? as usize)
         }
+        _ if takes_text(call) => None,
         _ => search(arguments),
     }
 }

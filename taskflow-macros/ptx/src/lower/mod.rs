@@ -17,6 +17,7 @@ mod math;
 mod messages;
 mod names;
 mod panics;
+mod read_only;
 mod reject;
 mod shared;
 
@@ -73,6 +74,7 @@ fn optimise(
     emit::keep_only(&mut module, &kernels);
     module.run("always-inline");
     atomics::assign_scopes(&module)?;
+    read_only::mark_loads(&module);
     // A `for` loop tests an `Option` that it has just made, and has no known length until this.
     module.run_untuned("function(jump-threading)");
     module.run("default<O3>");

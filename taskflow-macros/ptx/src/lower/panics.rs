@@ -19,15 +19,17 @@ pub(super) fn lower_standard(module: &Module) {
     }
     // Tracing looks at other calls' arguments, so it is all done before any call is erased.
     for (call, (location, message)) in panics {
-        // SAFETY: each call is listed once, and none is a location.
-        unsafe { replace(call, location, &message) };
+        // SAFETY: each call is listed once, and none is a location or a message.
+        unsafe { replace(call, location, message) };
     }
 }
 
 /// Lowers the calls of a diverging function whose body cannot be had.
 pub(super) fn lower_unknown(function: Function<'_>) {
-    // SAFETY: `calls` lists each call once.
-    function.calls().into_iter().for_each(|call| unsafe { replace(call, None, "") });
+    for call in function.calls() {
+        // SAFETY: `calls` lists each call once.
+        unsafe { replace(call, None, call.module().add_string("")) };
+    }
 }
 
 /// A generic function such as `FnOnce::call_once` only diverges because the user's code does.
@@ -38,9 +40,8 @@ fn calls_back(function: Function<'_>) -> bool {
 /// # Safety
 ///
 /// That of [`Instruction::erase`].
-unsafe fn replace(call: Instruction<'_>, location: Option<Value<'_>>, message: &str) {
+unsafe fn replace(call: Instruction<'_>, location: Option<Value<'_>>, [text, len]: [Value<'_>; 2]) {
     let module = call.module();
-    let [text, len] = module.add_string(message);
     let arguments = [location.unwrap_or_else(|| module.null_pointer()), text, len];
     let panic = module.declare(names::PANIC, &arguments, Returns::Nothing);
     ["noreturn", "cold", "nounwind"].iter().for_each(|attribute| panic.add_attribute(attribute));
@@ -51,14 +52,29 @@ unsafe fn replace(call: Instruction<'_>, location: Option<Value<'_>>, message: &
 
 /// The panic's location and message. `#[track_caller]` passes the `Location` last, but not every
 /// diverging function has it.
-fn describe(call: Instruction<'_>) -> (Option<Value<'_>>, String) {
+fn describe(call: Instruction<'_>) -> (Option<Value<'_>>, [Value<'_>; 2]) {
     let mut arguments = call.arguments();
-    let location = arguments.pop_if(|last| is_location(*last, &mut HashSet::new()));
-    (location, messages::of(call, &arguments).unwrap_or_default())
+    let is_location = |at: Constant<'_>| at.bytes.len() == 24 && at.string(0).is_some();
+    let location = arguments.pop_if(|last| is_always(*last, &is_location, &mut HashSet::new()));
+    let message = match (messages::of(call, &arguments), &arguments[..]) {
+        (Some(text), _) => call.module().add_string(&text),
+        // `expect` hands on its caller's text. The host can read it later if it is a constant.
+        (None, &[text, len, ..])
+            if messages::takes_text(call) && is_always(text, &|_| true, &mut HashSet::new()) =>
+        {
+            [text, len]
+        }
+        (None, _) => call.module().add_string(""),
+    };
+    (location, message)
 }
 
-/// Whether every value that can flow here is a `Location` constant.
-fn is_location<'m>(value: Value<'m>, seen: &mut HashSet<Value<'m>>) -> bool {
+/// Whether every value that can flow here is the address of a constant that passes `test`.
+fn is_always<'m>(
+    value: Value<'m>,
+    test: &impl Fn(Constant<'m>) -> bool,
+    seen: &mut HashSet<Value<'m>>,
+) -> bool {
     if !seen.insert(value) {
         return true;
     }
@@ -72,13 +88,10 @@ fn is_location<'m>(value: Value<'m>, seen: &mut HashSet<Value<'m>>) -> bool {
         match value.as_instruction().map(Instruction::opcode) {
             Some(Opcode::Phi) => value.operands(),
             Some(Opcode::Select) => value.operands().split_off(1),
-            _ => {
-                return Constant::at(value)
-                    .is_some_and(|at| at.bytes.len() == 24 && at.string(0).is_some());
-            }
+            _ => return Constant::at(value).is_some_and(test),
         }
     };
-    inputs.into_iter().all(|input| is_location(input, seen))
+    inputs.into_iter().all(|input| is_always(input, test, seen))
 }
 
 /// Leads the panics in one kernel's module to the handler.

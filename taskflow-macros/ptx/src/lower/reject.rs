@@ -18,15 +18,15 @@ const FLOAT_FUNCTIONS: [&str; 26] = [
 const HOST_ARCHITECTURES: [&str; 5] = ["x86", "aarch64", "ppc", "riscv", "loongarch"];
 
 const PORTABLE: &str = "If that is in another crate, choose its portable code, as \
-                        `default-features = false` does for `libm`";
+                        `default-features = false` does for `libm`, and \
+                        `--cfg sha2_backend=\"soft\"` in `RUSTFLAGS` for `sha2`";
 
 /// Why a kernel may not use this undefined symbol.
 fn objection(symbol: &str) -> Option<String> {
     if let Some(name) = symbol.strip_prefix(names::MUTABLE) {
         return Some(format!(
             "uses `{}`, a static that is mutable or thread-local. A device would not see the \
-             host's copy: pass the data in a buffer. If another crate keeps the processor's \
-             features there, choose its portable code, as `--cfg sha2_backend=\"soft\"` does for `sha2`",
+             host's copy: pass the data in a buffer",
             names::readable(name)
         ));
     }
@@ -141,11 +141,11 @@ impl Explainer<'_> {
         let path = Ancestors::of(self.source.global(symbol)).path(thread);
 
         let mut places = path.iter().rev().filter_map(|link| link.at).flat_map(|at| at.places());
-        let is_users = |file: &Path| {
-            file.starts_with(self.sources) && file.is_absolute() == self.sources.is_absolute()
-        };
+        let here = std::env::current_dir().unwrap_or_default();
+        let is_users = |file: &Path| here.join(file).starts_with(here.join(self.sources));
         if let Some(place) = places.find(|place| place.line > 0 && is_users(&place.file)) {
-            let _ = write!(message, "\n  at {}:{}", place.file.display(), place.line);
+            let file = place.file.strip_prefix(&here).unwrap_or(&place.file);
+            let _ = write!(message, "\n  at {}:{}", file.display(), place.line);
         }
         let is_shown = |name: &String| {
             names::crate_of(name).is_some()
