@@ -371,6 +371,14 @@ mod diagnosed {
     }
 
     #[test]
+    fn a_mask_that_lacks_its_lane() {
+        // SAFETY: see `on_cpu`.
+        let (outcome, line) = (on_cpu(|| _ = unsafe { warp::warp_vote_any(1, true) }), line!());
+        let error = expect_error(outcome, ErrorKind::Panic, &["lane 1 is not in the warp mask"]);
+        assert_eq!(error.location().unwrap().line, line);
+    }
+
+    #[test]
     fn shared_memory_overruns() {
         let (tile, line) = (|| shared_array![u32; 60], line!());
         // SAFETY: see `on_cpu`.

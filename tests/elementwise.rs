@@ -2,12 +2,13 @@
 
 mod common;
 
-use common::{LENGTHS, device, ptx_of, run_alone, run_task};
+use common::{LENGTHS, device, expect_error, ptx_of, run_alone, run_task};
 use std::fmt::Debug;
 use std::ops::{Add, Mul};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use taskflow_rt::Result;
 use taskflow_rt::prelude::*;
+use taskflow_rt_suite::kernels;
 
 #[kernel]
 fn saxpy(a: f32, x: &f32, y: &mut f32) {
@@ -346,5 +347,27 @@ fn kernels_may_have_any_name_and_come_from_macros() -> Result<()> {
     flow.flow.set_arg0((1, 11));
     Executor::new().run(&mut flow)?;
     assert_eq!(x.to_vec()?, [9, 12]);
+    Ok(())
+}
+
+#[test]
+fn the_benchmarks_kernels_have_known_values() -> Result<()> {
+    let on = device();
+    let [spot, strike, years] = [42.0, 40.0, 0.5].map(|value| on.upload(&[value]));
+    let (mut call, mut put) = (on.zeros(1)?, on.zeros(1)?);
+    run_task(kernels::black_scholes(0.1, 0.2, &spot?, &strike?, &years?, &mut call, &mut put))?;
+    assert!((call.to_vec()?[0] - 4.7594).abs() < 1e-3 && (put.to_vec()?[0] - 0.8086).abs() < 1e-3);
+
+    // The middle row is the real axis from -2 to 0.5, which leaves the set at 0.25.
+    let mut steps = on.zeros(9)?.reshape([3, 3])?;
+    run_task(kernels::mandelbrot(1.25, &mut steps))?;
+    assert_eq!(steps.to_vec()?[3..6], [256, 256, 5]);
+
+    let (starts, columns) = (on.upload(&[0, 2, 2, 3])?, on.upload(&[1, 0, 2])?);
+    let (values, x, mut y) = (on.upload(&[2.0, 3.0, 4.0])?, on.upload(&[1.0, 10.0])?, on.zeros(3)?);
+    run_task(kernels::spmv(&starts, &columns, &values, &x, &mut y))?;
+    assert!(matches!(y.to_vec()?[..], [23.0, 0.0, beyond] if beyond.is_nan()));
+    let indexed = run_task(kernels::spmv_indexed(&starts, &columns, &values, &x, &mut y));
+    expect_error(indexed, taskflow_rt::ErrorKind::Panic, &["out of bounds", "element 2"]);
     Ok(())
 }

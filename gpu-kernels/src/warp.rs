@@ -28,22 +28,36 @@ pub fn activemask() -> u32 {
     unsafe { intrinsics::raw_active_lanes() }
 }
 
+/// On the CPU, reports a mask that lacks the calling lane.
+#[inline(always)]
+#[track_caller]
+fn checked(mask: u32) -> u32 {
+    if !intrinsics::on_gpu() {
+        let lane = lane_id();
+        assert!(mask >> lane & 1 == 1, "lane {lane} is not in the warp mask {mask:#010x}");
+    }
+    mask
+}
+
 /// Waits for the lanes in `mask`. Their writes are then visible.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn sync_warp(mask: u32) {
     // SAFETY: the caller's promise.
-    unsafe { intrinsics::raw_sync_warp(mask) }
+    unsafe { intrinsics::raw_sync_warp(checked(mask)) }
 }
 
 /// A bit for each lane whose `predicate` is true.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn warp_vote_ballot(mask: u32, predicate: bool) -> u32 {
     // SAFETY: the caller's promise.
-    unsafe { intrinsics::raw_ballot(mask, predicate.into()) }
+    unsafe { intrinsics::raw_ballot(checked(mask), predicate.into()) }
 }
 
 /// Whether every lane's `predicate` is true.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn warp_vote_all(mask: u32, predicate: bool) -> bool {
     // SAFETY: the caller's promise.
     unsafe { warp_vote_ballot(mask, !predicate) == 0 }
@@ -51,6 +65,7 @@ pub unsafe fn warp_vote_all(mask: u32, predicate: bool) -> bool {
 
 /// Whether any lane's `predicate` is true.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn warp_vote_any(mask: u32, predicate: bool) -> bool {
     // SAFETY: the caller's promise.
     unsafe { warp_vote_ballot(mask, predicate) != 0 }
@@ -125,7 +140,7 @@ macro_rules! shuffles {
             assert!(width.is_power_of_two() && width <= 32, "a shuffle's width must be a power of two, up to 32");
             let in_range = Shuffle::$mode.source(lane_id(), $by, width).is_some();
             // SAFETY: the caller's promise.
-            (unsafe { Shuffle::$mode.apply(mask, value, $by, width).assume_init() }, in_range)
+            (unsafe { Shuffle::$mode.apply(checked(mask), value, $by, width).assume_init() }, in_range)
         }
     )*};
 }
@@ -163,7 +178,9 @@ match_values!(f32: f32::to_bits, f64: f64::to_bits);
 
 /// A bit for each lane that has this lane's `value`.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn warp_match_any<T: WarpMatchValue>(mask: u32, value: T) -> u32 {
+    let mask = checked(mask);
     // SAFETY: the caller's promise.
     let word = |shift: u32| unsafe { intrinsics::raw_match(mask, (value.bits() >> shift) as u32) };
     if size_of::<T>() > 4 { word(0) & word(32) } else { word(0) }
@@ -171,6 +188,7 @@ pub unsafe fn warp_match_any<T: WarpMatchValue>(mask: u32, value: T) -> u32 {
 
 /// `mask`, if every lane has the same `value`.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn warp_match_all<T: WarpMatchValue>(mask: u32, value: T) -> Option<u32> {
     // SAFETY: the caller's promise.
     unsafe { warp_match_any(mask, value) == warp_vote_ballot(mask, true) }.then_some(mask)
@@ -217,6 +235,7 @@ impl WarpReduceValue for i32 {
 
 /// The `value`s of all the lanes, combined.
 #[inline(always)]
+#[track_caller]
 pub unsafe fn warp_reduce<T: WarpReduceValue>(mask: u32, value: T, op: WarpReductionOp) -> T {
     type Instruction = unsafe extern "C-unwind" fn(u32, u32) -> u32;
     let (instruction, combine, flip): (Instruction, fn(u32, u32) -> u32, _) = match op {
@@ -227,7 +246,7 @@ pub unsafe fn warp_reduce<T: WarpReduceValue>(mask: u32, value: T, op: WarpReduc
         WarpReductionOp::Or => (intrinsics::raw_reduce_or, |a, b| a | b, 0),
         WarpReductionOp::Xor => (intrinsics::raw_reduce_xor, |a, b| a ^ b, 0),
     };
-    let own = value.bits() as u32 ^ flip;
+    let (mask, own) = (checked(mask), value.bits() as u32 ^ flip);
     // SAFETY: the caller's promise. The loop reads only lanes that take part, the same in each.
     let combined = unsafe {
         if intrinsics::architecture() >= 80 {

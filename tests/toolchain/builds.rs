@@ -164,3 +164,18 @@ fn kernels_survive_fat_lto_in_a_shared_and_a_static_library() {
         project.run(&mut Command::new(project.path("host"))).expect(true, &["Ok([41, 42])"]);
     }
 }
+
+#[test]
+fn phases_are_checked_in_an_optimised_build_too() {
+    let source = "use taskflow_rt::prelude::*;
+        #[kernel] fn leak(block: &Block<64>, out: &mut Tile<u32, 1, 64>, _unwinds: &mut SharedArray<u32, 64>) {
+            let (counter, _local) = (&std::sync::atomic::AtomicU32::new(0), block.local(|_| 0));
+            block.write(out, move |_, _, x| *x = counter.swap(1, std::sync::atomic::Ordering::Relaxed));
+        }
+        fn main() {}";
+    let project = Project::new("optimised", "");
+    project
+        .write("src/main.rs", source)
+        .cargo("build --release")
+        .expect(false, &["captures `counter`"]);
+}

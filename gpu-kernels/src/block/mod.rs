@@ -80,6 +80,7 @@ impl Thread {
 /// An element of a tile or of shared memory, as a phase meets it.
 ///
 /// The block is laid over the tile again and again, so `row = i * Y + y` and `col = j * X + x`.
+/// Shared memory of one row is the exception: all threads share it, so `col = j * X * Y + rank`.
 /// Index a thread's own arrays with `i` and `j`, which keeps them in registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Spot {

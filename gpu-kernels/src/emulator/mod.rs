@@ -16,7 +16,8 @@ use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::ptr;
 
-const STACK_BYTES: usize = 256 << 10;
+/// Twice a GPU thread's limit, and too small for a huge page, so only what is used is committed.
+const STACK_BYTES: usize = 1 << 20;
 const WARP: usize = 32;
 
 /// Where a thread stands in its launch. Each array is x, y, z.
@@ -119,8 +120,6 @@ pub(crate) fn pause() {
 /// Returns when every lane in `mask` has arrived or ended.
 pub(crate) fn exchange(mask: u32, value: Word) -> Lanes {
     with_block(|block| {
-        let lane = block.position.get().lane();
-        assert!(mask >> lane & 1 == 1, "lane {lane} is not in the warp mask {mask:#010x}");
         block.wait(Wait::Exchange { mask, value });
         block.exchanged.get()
     })

@@ -5,6 +5,7 @@ mod cpu_graph;
 mod device_graph;
 mod drawing;
 mod gpu_graph;
+mod precompile;
 mod runner;
 mod tasks;
 mod usage;

@@ -58,9 +58,9 @@ pub(super) fn check_phases(module: &Module) -> Result<(), String> {
         name.starts_with("UnsafeCell<") || (node.tag() == tag::MEMBER && name == "vtable")
     };
     let mut seen = HashSet::new();
-    for call in markers::calls(module, "isolate") {
+    for call in markers::uses(module, "isolate") {
         let witness =
-            call.arguments()[0].as_function().ok_or("a phase's witness is not a constant")?;
+            call.operands()[0].as_function().ok_or("a phase's witness is not a constant")?;
         if let Some(path) = path_to(subject(witness)?, &is_mutable, &mut seen) {
             return Err(format!(
                 "a phase of a cooperative kernel captures `{}`, which is or holds an atomic, a lock \
@@ -80,7 +80,9 @@ fn path_to<'m>(
     seen: &mut HashSet<usize>,
 ) -> Option<Vec<String>> {
     // This passes over type parameters, and over function items, which are pointers of no size.
-    let (name, _) = node.as_type().filter(|&(_, bits)| bits > 0 && seen.insert(node.id()))?;
+    // Other types of no size count: a struct with an unsized tail is one.
+    let holds_data = |&(_, bits): &(String, _)| bits > 0 || node.tag() != tag::POINTER;
+    let (name, _) = node.as_type().filter(holds_data).filter(|_| seen.insert(node.id()))?;
     let mut path = match wanted(node, &name) {
         true => Vec::new(),
         false => node.parts().into_iter().find_map(|part| path_to(part, wanted, seen))?,

@@ -68,7 +68,7 @@ fn import(source: &mut Module, found: Found, floats: Floats) -> Result<(), Strin
     let Found { mut module, symbols, kept } = found;
     module.strip_debug_info();
     module.keep_only(|name| symbols.iter().any(|symbol| symbol == name));
-    if !kept && !markers::calls(&module, "isolate").is_empty() {
+    if !kept && !markers::uses(&module, "isolate").is_empty() {
         return Err(format!(
             "`{}` has phases of a cooperative kernel, which are checked where they are compiled: \
              write `taskflow_rt::kernels!();` in its crate",

@@ -2,7 +2,7 @@
 
 use super::manifest::Instance;
 use super::names;
-use crate::llvm::{Function, Instruction, Module, Opcode};
+use crate::llvm::{Function, Instruction, Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A kernel this short waits for memory, and gains from several elements to a thread. A longer one
@@ -11,6 +11,14 @@ const LIGHT_INSTRUCTIONS: usize = 200;
 
 pub(super) fn calls<'m>(module: &'m Module, marker: &str) -> Vec<Instruction<'m>> {
     module.function(&names::intrinsic_symbol(marker)).map(Function::calls).unwrap_or_default()
+}
+
+/// Unlike [`calls`], this includes the invokes of a module that has not been adopted.
+pub(super) fn uses<'m>(module: &'m Module, marker: &str) -> Vec<Value<'m>> {
+    module
+        .function(&names::intrinsic_symbol(marker))
+        .map(|marker| marker.users())
+        .unwrap_or_default()
 }
 
 fn replace(calls: Vec<Instruction<'_>>, value: u64) -> bool {
