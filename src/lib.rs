@@ -12,7 +12,7 @@ macro_rules! manual {
 
 manual! {
     readme: "../README.md",
-    kernels: "../docs/kernels.md",
+    kernel_forms: "../docs/kernels.md",
     math: "../docs/math.md",
     cooperative: "../docs/cooperative.md",
     porting: "../docs/porting.md",
