@@ -128,14 +128,7 @@ impl Module {
     }
 }
 
-/// By the GPU's number and the kernel's key.
-static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
-
 impl Gpu {
-    pub(crate) fn has_loaded(&self, code: &KernelCode) -> bool {
-        lock(&LOADED).contains_key(&(self.number, code.key))
-    }
-
     /// The kernel of a graph's signal node. It takes the address of the flag to set.
     pub(super) fn signal(&'static self) -> Result<Function> {
         self.resident(0, include_str!("signal.ptx"), "signal")
@@ -158,6 +151,7 @@ impl Gpu {
 
     /// Loads a module that is never unloaded.
     fn resident(&'static self, key: u64, ptx: &str, entry: &str) -> Result<Function> {
+        static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
         let key = (self.number, key);
         if let Some(&function) = lock(&LOADED).get(&key) {
             return Ok(function);

@@ -5,7 +5,6 @@ mod cpu_graph;
 mod device_graph;
 mod drawing;
 mod gpu_graph;
-mod precompile;
 mod runner;
 mod tasks;
 mod usage;

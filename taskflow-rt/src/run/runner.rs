@@ -3,7 +3,7 @@
 use super::device_graph::DeviceGraph;
 use super::tasks::Bound;
 use super::usage::Usage;
-use super::{Body, Drawing, Tasks, precompile};
+use super::{Body, Drawing, Tasks};
 use crate::describe::{Arguments, Binding, Outline};
 use crate::error::{Error, Result};
 use crate::executor::{Job, Schedule, Started};
@@ -151,7 +151,6 @@ impl<'a> Runner<'a> {
                 self.tasks.bound[bound as usize].seat = Some((number, place));
             }
         }
-        precompile::kernels(&self.tasks.bound);
         self.schedule = Schedule::new(Some(plan.dag.clone()));
         self.plan = plan.into();
         Ok(())
