@@ -23,11 +23,11 @@ pub const fn is_unlimited([rows, cols]: [usize; 2]) -> bool {
 /// Where the elements of a matrix or a tile are.
 #[derive(Clone, Copy)]
 pub(super) struct Rows {
-    address: *mut u8,
+    pub(super) address: *mut u8,
     pub(super) shape: [usize; 2],
-    pitch: usize,
+    pub(super) pitch: usize,
     /// The pitch again, where 32 bits are enough and are cheaper.
-    narrow_pitch: Option<u32>,
+    pub(super) narrow_pitch: Option<u32>,
 }
 
 impl Rows {

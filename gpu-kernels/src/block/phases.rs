@@ -6,7 +6,7 @@ use super::{ALL, Block, Local, Spot, Thread, Tile, isolate};
 use crate::DeviceCopy;
 
 /// How many elements of a whole row a thread loads before it uses one.
-const ROW_BATCH: usize = 8;
+const ROW_BATCH: usize = 4;
 
 impl<const X: usize, const Y: usize> Block<X, Y> {
     /// Shows `visit` the values of a thread's elements of `part`, which has at most this `shape`.
@@ -34,11 +34,13 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         });
     }
 
-    /// Shows `visit` the values of a thread's elements of `tile`, row by row.
+    /// Shows `visit` the values of a thread's elements of `tile`, row by row. With `end_first`, the
+    /// batches of a whole row come in reverse.
     #[inline(always)]
     fn values<T: DeviceCopy, const ROWS: usize, const COLS: usize>(
         thread: Thread,
         tile: &Tile<T, ROWS, COLS>,
+        end_first: bool,
         mut visit: impl FnMut(Spot, T),
     ) {
         if COLS != ALL {
@@ -46,18 +48,28 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
             return unsafe { Self::batch(thread, [ROWS, COLS], tile.part, visit) };
         }
         let ([rows, cols], in_row) = (tile.part.shape, Thread { y: 0, ..thread });
+        let shape @ [_, width] = [1, ROW_BATCH * X];
+        let last = thread.x.wrapping_add(width - X) as u32;
+        let batches = (cols as u32).div_ceil(width as u32);
         for i in 0..ROWS.div_ceil(Y) {
-            let (row, mut first) = (i.wrapping_mul(Y).wrapping_add(thread.y), 0u32);
-            while row < rows && first < cols as u32 {
-                let (rest, before) =
-                    (tile.part.rest_of_row::<T>(row, first as usize), first as usize / X);
+            let row = i.wrapping_mul(Y).wrapping_add(thread.y);
+            for n in 0..if row < rows { batches } else { 0 } {
+                let n = if end_first { batches.wrapping_sub(n).wrapping_sub(1) } else { n };
+                let first = n.wrapping_mul(width as u32);
+                let rest = tile.part.rest_of_row::<T>(row, first as usize);
                 let visit = |at: Spot, value| {
                     let col = first.wrapping_add(at.col as u32) as usize;
-                    visit(Spot { row, col, i, j: before.wrapping_add(at.j) }, value)
+                    let j = (n as usize).wrapping_mul(ROW_BATCH).wrapping_add(at.j);
+                    visit(Spot { row, col, i, j }, value)
                 };
-                // SAFETY: as above; the batch starts at a multiple of the block's width.
-                unsafe { Self::batch(in_row, [1, ROW_BATCH * X], rest, visit) };
-                first = first.wrapping_add((ROW_BATCH * X) as u32);
+                // SAFETY: as above; the batch starts at a multiple of the block's width. A thread
+                // whose last element exists need not test any.
+                unsafe {
+                    match last < rest.shape[1] as u32 {
+                        true => Self::batch(in_row, shape, Rows { shape, ..rest }, visit),
+                        false => Self::batch(in_row, shape, rest, visit),
+                    }
+                }
             }
         }
     }
@@ -73,7 +85,9 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         isolate(&step);
         self.make(|thread| {
             let mut value = start;
-            Self::values(thread, tile, |spot, element| value = step(thread, spot, value, element));
+            Self::values(thread, tile, false, |spot, element| {
+                value = step(thread, spot, value, element)
+            });
             value
         })
     }
@@ -105,7 +119,7 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         });
     }
 
-    /// A phase in which each thread computes its elements of `to` from those of `from`.
+    /// A phase in which each thread computes its elements of `to` from those of `from`, in any order.
     ///
     /// # Panics
     ///
@@ -122,7 +136,8 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
         let ([rows, cols], [to_rows, to_cols]) = (from.matrix_shape(), to.matrix_shape());
         assert!(rows == to_rows && cols == to_cols, "the matrices differ in shape");
         self.threads(|thread| {
-            Self::values(thread, from, |spot, element| {
+            // After a fold over a long row, its end is what the cache still holds.
+            Self::values(thread, from, true, |spot, element| {
                 // SAFETY: the element exists in both, and no other thread touches it.
                 unsafe { *to.part.element(spot.row, spot.col) = value(thread, spot, element) }
             });
