@@ -330,7 +330,8 @@ fn whole_row(_block: &Block<32>, _row: &Tile<u8, 1, ALL>) {}
 
 #[test]
 fn a_matrix_beyond_the_limit_is_refused() -> Result<()> {
-    let row = device().zeros(1 << 31)?;
-    expect_error(run_task(whole_row(&row)), ErrorKind::Shape, &["`_row`", "2147483647"]);
-    run_task(whole_row(&row.slice(1..)?))
+    // The check is the same for each device, and the CPU's zeros cost nothing until they are read.
+    let row = Device::cpu().zeros(1 << 31)?;
+    expect_error(flow! { row = whole_row(&row); }, ErrorKind::Shape, &["`_row`", "2147483647"]);
+    Executor::new().run(&mut flow! { row = whole_row(&row.slice(1..)?); }?)
 }

@@ -242,13 +242,13 @@ unsafe fn tally(singles: &[AtomicF32], doubles: &[AtomicF64], wide: *mut i64, co
 fn atomics_of_every_scope() -> Result<()> {
     let (mut single, mut double, mut count) =
         (device().scalar(1.0f32)?, device().scalar(0.0f64)?, device().scalar(0)?);
-    let mut wide = Host::zeros(3)?;
+    let mut wide = device().zeros(3)?;
     // SAFETY: as the kernel demands.
     run_task(unsafe {
         tally(Launch::new(5, 100), &mut single, &mut double, &mut wide, &mut count)
     })?;
     assert_eq!((single.get()?, double.get()?, count.get()?), (251.0, -124_750.0, 500));
-    assert_eq!(*wide.read(), [-499, -1000, 1000]);
+    assert_eq!(wide.to_vec()?, [-499, -1000, 1000]);
 
     let ptx = ptx_of("tally", ANY_TEST).concat();
     for part in [
