@@ -97,7 +97,8 @@ fn is_always<'m>(
 /// Leads the panics in one kernel's module to the handler.
 ///
 /// The handler needs the first two words of the entry's parameter. Other functions cannot name
-/// that parameter, so if any of them can panic, the entry copies the words to shared memory.
+/// that parameter, so if any of them can panic, the entry first copies the words to shared memory,
+/// and waits until the whole block has.
 pub(super) fn connect(module: &mut Module, entry: &str) -> Result<(), String> {
     let handler = module.function(names::ON_PANIC).expect("it is a root");
     handler.add_attribute("noinline");
@@ -144,8 +145,9 @@ define void @taskflow.panic(ptr %location, ptr %text, i64 %len) noinline noretur
     unreachable
 }
 
-define void @taskflow.publish(ptr %args) alwaysinline {
+define void @taskflow.publish(ptr %args) alwaysinline convergent {
     %origin = load [2 x i64], ptr %args, align 8
     store [2 x i64] %origin, ptr addrspace(3) @taskflow.origin, align 8
+    call void asm sideeffect \"barrier.sync 0;\", \"~{memory}\"() convergent
     ret void
 }";
