@@ -19,8 +19,8 @@ const HINTS: [&str; 3] = ["llvm.x86.sse2.pause", "llvm.aarch64.isb", "llvm.aarch
 /// Prepares a module that rustc made for the host.
 pub(super) fn adopt(module: &mut Module) {
     module.retarget();
-    // A panic ends the thread where it is, so no landing pad is ever reached.
-    module.run_on("lower-invoke,unreachableblockelim", |function| function.has_personality());
+    // A panic ends the thread where it is, so no landing pad is ever reached. `sccp` deletes them.
+    module.run_on("lower-invoke,sccp", |function| function.has_personality());
     for function in module.functions() {
         if function.is_defined() && names::intrinsic(&function.name()).is_some() {
             function.disown_body();
