@@ -7,6 +7,7 @@ use crate::error::Result;
 use gpu_kernels::{DeviceCopy, Zeroable};
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// Elements in a device's memory. [`Data`] has most of its methods.
 ///
@@ -38,6 +39,16 @@ impl Device {
     #[track_caller]
     pub fn upload<T: DeviceCopy>(&self, values: &[T]) -> Result<Buffer<T>> {
         Ok(Buffer(Region::repeating(Some(self), values.len(), values)?, PhantomData))
+    }
+
+    /// A buffer for a flow's intermediate results, which the optimiser may keep in registers alone.
+    ///
+    /// Its contents last for one run: a flow writes it before it reads it, and the host cannot read it.
+    #[track_caller]
+    pub fn temporary<T: Zeroable>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.zeros(len)?;
+        Arc::get_mut(&mut buffer.0.storage).expect("it is new").is_temporary = true;
+        Ok(buffer)
     }
 
     /// A scalar that holds `value`.

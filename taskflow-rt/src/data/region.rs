@@ -227,6 +227,9 @@ impl Region {
     ///
     /// `T` is the element type.
     pub(super) unsafe fn to_vec<T: DeviceCopy>(&self) -> Result<Vec<T>> {
+        if self.storage.is_temporary {
+            fail!(Graph, "the host cannot read {}; make it with `zeros` instead", self.storage);
+        }
         let (hold, region) = self.hold_for_copy(false)?;
         let (_hold, layout) = (hold.unpoisoned()?, region.checked_layout()?);
         let span = layout.end() - layout.offset;

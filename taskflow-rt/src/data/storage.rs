@@ -18,6 +18,8 @@ pub(crate) struct Storage {
     pub(crate) device: Option<Device>,
     pub(crate) element_size: usize,
     pub(crate) capacity: usize,
+    /// Nothing outside a run can read it.
+    pub(crate) is_temporary: bool,
     /// Changes only under a hold for writing.
     pub(super) len: AtomicUsize,
     pub(super) holders: Mutex<Vec<Holder>>,
@@ -86,6 +88,7 @@ impl Storage {
             device,
             element_size: size_of::<T>(),
             capacity: len,
+            is_temporary: false,
             len: len.into(),
             holders: Mutex::default(),
             poison: Mutex::default(),
@@ -157,6 +160,7 @@ impl fmt::Display for Storage {
             (Contents::Closures, _) => {
                 return write!(f, "the CPU tasks of the flow nested at {}", self.origin);
             }
+            _ if self.is_temporary => "temporary buffer",
             (_, Some(_)) => "buffer",
             (_, None) => "host buffer",
         };
