@@ -55,9 +55,44 @@ fn elements_of_128_bytes_are_reduced() {
 }
 
 #[test]
-fn operands_keep_their_order_where_a_block_takes_several_tiles() {
-    // Elements of over 40 bytes have the shortest tiles.
-    with(270_001, Form::Whole, |case| check_reduce(case, compose::<11>));
+fn operands_keep_their_order_where_a_warp_takes_several_steps() {
+    // Elements of over 32 bytes have the shortest steps.
+    with(530_001, Form::Whole, |case| check_reduce(case, compose::<11>));
+}
+
+#[test]
+fn a_prefix_may_end_raggedly_where_its_capacity_does_not() {
+    for capacity in [1 << 10, 1 << 17, 1 << 18] {
+        with(capacity, Form::Whole, |case| {
+            let values = case.random::<[u32; 2]>();
+            let (x, mut result) = (case.device.upload(&values)?, case.result()?);
+            for len in [capacity - 1, capacity / 2 + 1, 1] {
+                let count = case.device.scalar(len)?;
+                case.run(reduce(&x.prefix(&count)?, &mut result, [3, 4], compose::<2>))?;
+                case.expect(&result, &[values[..len].iter().copied().fold([3, 4], compose)])?;
+            }
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_float_sum_has_the_same_bits_in_any_view_and_through_a_transform() {
+    for len in [999, 70_001, 300_007] {
+        for form in [Form::Aligned, Form::Unaligned, Form::Strided] {
+            with(len, form, |case| {
+                let (values, add) = (case.values(|rng| rng.f32() - 0.5), |a: f32, b: f32| a + b);
+                let (whole, x) = (case.device.upload(&values)?, case.input(&values)?);
+                let (mut expected, mut sum) = (case.device.scalar(0.0)?, case.device.scalar(0.0)?);
+                case.run(reduce(&whole, &mut expected, 0.0, add))?;
+                case.run(reduce(&x, &mut sum, 0.0, add))?;
+                assert_eq!(sum.get()?, expected.get()?, "{case}");
+                case.run(transform_reduce(&x, &mut sum, 0.0, |x: f32| -x, add))?;
+                assert_eq!(-sum.get()?, expected.get()?, "{case}");
+                Ok(())
+            });
+        }
+    }
 }
 
 #[test]

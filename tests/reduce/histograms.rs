@@ -53,6 +53,18 @@ fn one_bin_may_get_everything() {
 }
 
 #[test]
+fn many_bytes_are_counted_in_bins_for_each_lane() {
+    for (len, bins) in [(50_001, 7), (LONG, if cfg!(feature = "gpu") { 256 } else { 50 })] {
+        with(len, Form::Aligned, |case| {
+            let values = case.values(|rng| rng.usize(..bins) as u8);
+            let (x, mut counts) = (case.input(&values)?, case.output::<u32>(bins)?);
+            case.run(histogram(&x, &mut counts, usize::from))?;
+            case.expect(&counts, &tally(bins, values.into_iter().map(usize::from)))
+        });
+    }
+}
+
+#[test]
 fn wide_bins_leave_out_what_has_none() {
     sample(|case| {
         let (values, spread) = (case.random::<u8>(), [1, 50][case.len % 2]);

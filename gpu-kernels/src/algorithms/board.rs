@@ -7,17 +7,18 @@
 //! which are therefore running or done. The first word of the board counts tickets in its lower half,
 //! and launches in its upper.
 //!
-//! A scan's tiles are the leaves of a tree with 32 children to a node. The last tile below a node
-//! posts its sum, and a tile gathers the earlier siblings of its ancestors. No tile waits for a chain
-//! of others, and which sums are combined does not depend on timing.
+//! A scan's tiles are the leaves of a tree with 32 children to a node, and the last tile below a node
+//! posts its sum. A tile gathers the nearest leaves themselves, since their nodes come later, and the
+//! fewest nodes for the rest. No tile waits for a chain of others, and which sums are combined does not
+//! depend on timing.
 
 use super::collective::{self, WARP, WARPS, blocks, join, lane, rank, sync_block, warp};
 use crate::intrinsics::{self, Word};
-use crate::kernel::stage::Run;
+use crate::kernel::stage::{Run, THREADS};
 use crate::warp::Words;
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{self, Relaxed};
 
 /// The tickets have a cache line to themselves.
 const HEAD: usize = 16;
@@ -36,15 +37,23 @@ pub(super) struct Ticket {
     tag: u32,
 }
 
+impl Ticket {
+    /// From what [`Board::draw`] gave the first thread.
+    #[inline(always)]
+    pub(super) fn new(drawn: u64) -> Self {
+        Self { number: drawn as u32, tag: (drawn >> 32) as u32 + 1 }
+    }
+}
+
 impl Board {
     /// The words for so many values. A kernel of one block uses none.
     pub fn words<T>(blocks: usize, values: usize) -> usize {
         if blocks > 1 { HEAD + values * Words::<T>::COUNT } else { 0 }
     }
 
-    /// The words for a scan.
-    pub fn tree_words<T>(blocks: usize) -> usize {
-        Self::words::<T>(blocks, level_start(blocks, WARPS))
+    /// The words for a scan whose tiles have sums of the type `L`, and its other nodes of `T`.
+    pub fn tree_words<L, T>(blocks: usize) -> usize {
+        Self::words::<T>(blocks, level_start::<L, T>(blocks, WARPS))
     }
 
     #[inline(always)]
@@ -71,7 +80,7 @@ impl Board {
         // SAFETY: the caller's promise. No ticket of this launch is drawn after the last.
         unsafe {
             if rank() == 0 {
-                let ticket = Ticket { number: drawn as u32, tag: (drawn >> 32) as u32 + 1 };
+                let ticket = Ticket::new(drawn);
                 slot.write(ticket);
                 if blocks() > 1 && ticket.number as usize == blocks() - 1 {
                     self.end_launch(ticket.tag);
@@ -110,91 +119,125 @@ impl Board {
         }
     }
 
-    /// The entry, if all of it has been posted.
+    /// Entries that blocks which have started post. All are asked for before any is waited for.
     #[inline(always)]
-    pub(super) unsafe fn peek<T>(self, ticket: Ticket, entry: usize) -> Option<T> {
-        let (mut words, mut is_whole) = (Words::new(MaybeUninit::uninit()), true);
-        // SAFETY: the caller's promise. Words with this launch's tag are those of one `T`.
-        unsafe {
-            for at in 0..Words::<T>::COUNT {
-                let word = self.word(HEAD + entry * Words::<T>::COUNT + at).load(Relaxed);
-                is_whole &= (word >> 32) as u32 == ticket.tag;
-                *words.at(at) = Word::new(word as u32);
-            }
-            if is_whole { Some(words.0.assume_init()) } else { None }
-        }
-    }
-
-    /// An entry that a block with an earlier ticket posts.
-    #[inline(always)]
-    pub(super) unsafe fn wait<T>(self, ticket: Ticket, entry: usize, run: Run) -> T {
-        loop {
-            // SAFETY: the caller's promise; the flag is the record's first field.
-            unsafe {
-                match self.peek(ticket, entry) {
-                    Some(value) => return value,
-                    None => intrinsics::leave_if_failed(run.record.cast_mut().cast()),
-                }
-            }
-        }
-    }
-
-    /// Posts the `total` of the tile that has the ticket's number, and returns the sum of all before
-    /// it. The whole block calls it once, and so does each block with an earlier ticket.
-    #[inline(always)]
-    pub(super) unsafe fn look_back<T: Copy>(
+    pub(super) unsafe fn wait<T, const N: usize>(
         self,
         (ticket, run): (Ticket, Run),
-        mut total: T,
+        entries: [usize; N],
+        order: Ordering,
+    ) -> [T; N] {
+        let mut values = [(); N].map(|()| Words::new(MaybeUninit::uninit()));
+        // SAFETY: the caller's promise. Words with this launch's tag are those of one `T`, and the
+        // flag is the record's first field.
+        unsafe {
+            loop {
+                let mut is_whole = true;
+                for (words, entry) in values.iter_mut().zip(entries) {
+                    for at in 0..Words::<T>::COUNT {
+                        let word = self.word(HEAD + entry * Words::<T>::COUNT + at).load(order);
+                        is_whole &= (word >> 32) as u32 == ticket.tag;
+                        *words.at(at) = Word::new(word as u32);
+                    }
+                }
+                if is_whole {
+                    return values.map(|words| words.0.assume_init());
+                }
+                intrinsics::leave_if_failed(run.record.cast_mut().cast());
+            }
+        }
+    }
+
+    /// The sum of `count` entries from `first` on, in the first lane of the warp that gathers them.
+    #[inline(always)]
+    unsafe fn gather<L: Copy, T: Copy>(
+        self,
+        place: (Ticket, Run),
+        (first, count): (usize, u32),
+        widen: &impl Fn(L) -> T,
+        op: &impl Fn(T, T) -> T,
+    ) -> Option<T> {
+        // SAFETY: the caller's promise that blocks which have started post them.
+        unsafe {
+            let wait = || widen(self.wait(place, [first + lane() as usize], Relaxed)[0]);
+            collective::warp_total(if lane() < count { Some(wait()) } else { None }, op)
+        }
+    }
+
+    /// Posts the `own` sum of the tile that has the ticket's number, and returns the sum of all before
+    /// it. The whole block calls it once, and so does each block with an earlier ticket.
+    #[inline(always)]
+    pub(super) unsafe fn look_back<L: Copy, T: Copy>(
+        self,
+        place @ (ticket, _): (Ticket, Run),
+        own: L,
+        widen: &impl Fn(L) -> T,
         op: &impl Fn(T, T) -> T,
     ) -> Option<T> {
         if blocks() == 1 {
             return None;
         }
-        let node = |level: u32| (ticket.number as usize) >> (level * WARP.ilog2());
-        let sums = collective::shared::<Option<T>, Self>(WARPS as usize);
-        let (mut level, mut before) = (warp(), None);
+        // A leaf's ancestor on a level, and the earlier siblings of that.
+        let ancestor = |leaf: u32, level: u32| leaf.unbounded_shr(level * WARP.ilog2());
+        let siblings = |leaf: u32, level: u32| {
+            let node = ancestor(leaf, level);
+            (level_start::<L, T>(blocks(), level) + (node - node % WARP) as usize, node % WARP)
+        };
+        let (tile, sums) = (ticket.number, collective::shared::<Option<T>, Self>(WARPS as usize));
+        // So many warps gather leaves, and each of the others a level above them.
+        let near = match blocks() as u32 {
+            ..=THREADS => WARPS,
+            blocks => WARPS - blocks.ilog2() / WARP.ilog2(),
+        };
         // SAFETY: the caller's promise. A node is posted only if all its leaves exist, so it has an
-        // entry. Each warp gathers the level of its number, and the first also climbs.
+        // entry, and only earlier tiles are waited for.
         unsafe {
-            while level == 0 || node(level) > 0 || level != warp() {
-                let (entry, siblings) =
-                    (level_start(blocks(), level) + node(level), node(level) as u32 % WARP);
-                if rank() == 0 {
-                    self.post(ticket, entry, total);
+            if rank() == 0 {
+                self.post(ticket, tile as usize, own);
+            }
+            let mut level = (warp() + 1).saturating_sub(near);
+            let back = warp().min(near - 1) * WARP;
+            let (first, mut count) = siblings(tile.saturating_sub(back), level);
+            if level == 0 && back > 0 {
+                count = if tile >= back { WARP } else { 0 };
+            }
+            let mut sum = match level {
+                _ if count == 0 => None,
+                0 => self.gather(place, (first, count), widen, op),
+                _ => self.gather(place, (first, count), &|sum| sum, op),
+            };
+            if lane() == 0 {
+                sums.add(warp() as usize).write(sum);
+            }
+            let mut total = Some(widen(own));
+            // The last child of a node posts its sum.
+            while warp() == 0 && count == WARP - 1 {
+                (total, level) = (join(sum, total, op), level + 1);
+                let (first, earlier) = siblings(tile, level);
+                if let (0, Some(total)) = (lane(), total) {
+                    self.post(ticket, first + earlier as usize, total);
                 }
-                let climbs = warp() == 0 && siblings == WARP - 1;
-                if level != warp() && !climbs {
-                    break;
+                count = earlier;
+                if count == WARP - 1 {
+                    sum = self.gather(place, (first, count), &|sum| sum, op);
                 }
-                let mut sibling = None;
-                if lane() < siblings {
-                    sibling = Some(self.wait(ticket, entry - (siblings - lane()) as usize, run));
-                }
-                let sum = collective::warp_total(sibling, op);
-                if level == warp() && lane() == 0 {
-                    sums.add(level as usize).write(sum);
-                }
-                let Some(sum) = sum.filter(|_| climbs) else { break };
-                (total, level) = (op(sum, total), level + 1);
             }
             sync_block();
-            level = 0;
-            while node(level) > 0 {
-                before = join(*sums.add(level as usize), before, op);
-                level += 1;
-            }
+            (0..WARPS as usize).fold(None, |later, warp| join(*sums.add(warp), later, op))
         }
-        before
     }
 }
 
-/// The entries of the levels below this one.
+/// The first entry of a level, among values of the type that it has.
 #[inline(always)]
-fn level_start(mut nodes: usize, mut level: u32) -> usize {
-    let mut start = 0;
-    while level > 0 {
-        (start, nodes, level) = (start + nodes, nodes / WARP as usize, level - 1);
+fn level_start<L, T>(leaves: usize, mut level: u32) -> usize {
+    if level == 0 {
+        return 0;
+    }
+    let (mut start, mut nodes) = ((leaves * Words::<L>::COUNT).div_ceil(Words::<T>::COUNT), leaves);
+    while level > 1 {
+        (nodes, level) = (nodes / WARP as usize, level - 1);
+        start += nodes;
     }
     start
 }
@@ -207,14 +250,14 @@ mod tests {
     use crate::emulator::{Position, run_block};
     use crate::kernel::Grid;
     use crate::kernel::sequence::Sequence;
-    use crate::kernel::stage::{Stage, THREADS};
+    use crate::kernel::stage::Stage;
 
     /// Billions of launches lie between these states, so no program can test them.
     #[test]
     fn tags_skip_zero_and_old_ones_are_cleared() {
         const LEN: usize = 12_000;
         let tiling = Tiling::for_scan::<u32>(LEN);
-        let mut words = vec![0; Board::tree_words::<u32>(tiling.tiles(LEN)) + 1];
+        let mut words = vec![0; Board::tree_words::<u32, u32>(tiling.tiles(LEN)) + 1];
         for (before, tag, spare) in [(u32::MAX - 1, u32::MAX, 7 << 32), (CLEARING - 1, CLEARING, 0)]
         {
             (words[0], *words.last_mut().unwrap()) = (u64::from(before) << 32, 7 << 32);

@@ -9,7 +9,9 @@ use crate::intrinsics::{self, here};
 use crate::kernel::key_of;
 use crate::kernel::stage::THREADS;
 use crate::warp::Shuffle;
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 pub(super) const WARP: u32 = 32;
 pub(super) const WARPS: u32 = THREADS / WARP;
@@ -52,6 +54,21 @@ pub(super) fn blocks() -> usize {
 #[inline(always)]
 pub(super) fn lanes_below(lanes: u32) -> u32 {
     (lanes & !(u32::MAX << lane())).count_ones()
+}
+
+/// Calls `visit` for numbers of a range that are `stride` apart, in a loop that is never unrolled.
+#[inline(always)]
+pub(super) fn rolled(
+    Range { mut start, end }: Range<usize>,
+    stride: usize,
+    mut visit: impl FnMut(usize),
+) {
+    while start < end {
+        // SAFETY: it does nothing.
+        start = unsafe { intrinsics::keep_rolled(start) };
+        visit(start);
+        start = start.wrapping_add(stride);
+    }
 }
 
 /// `len` uninitialised elements that the block shares. Each `Site` has its own.
@@ -100,15 +117,24 @@ pub(super) unsafe fn ballot(vote: bool) -> u32 {
     }
 }
 
-/// The value of another lane, which has one if `is_there`.
+/// What another lane has.
 #[inline(always)]
-unsafe fn fetch<T: Copy>(own: Option<T>, mode: Shuffle, by: u32, is_there: bool) -> Option<T> {
-    let own = own.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+unsafe fn exchange<T: Copy>(own: MaybeUninit<T>, mode: Shuffle, by: u32) -> MaybeUninit<T> {
     // SAFETY: the caller's promise.
     unsafe {
         let other = mode.apply(u32::MAX, own, by, WARP);
         intrinsics::require_whole_warp();
-        if is_there { Some(other.assume_init().assume_init()) } else { None }
+        other.assume_init()
+    }
+}
+
+/// The value of another lane, which has one if `is_there`.
+#[inline(always)]
+unsafe fn fetch<T: Copy>(own: Option<T>, mode: Shuffle, by: u32, is_there: bool) -> Option<T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let other = exchange(own.map_or(MaybeUninit::uninit(), MaybeUninit::new), mode, by);
+        if is_there { Some(other.assume_init()) } else { None }
     }
 }
 
@@ -132,28 +158,98 @@ pub fn join<T>(first: Option<T>, second: Option<T>, op: &impl Fn(T, T) -> T) -> 
 /// Each lane that has a value gets those up to its own, combined. Those lanes come first, and are at
 /// most `LANES`.
 #[inline(always)]
-unsafe fn warp_scan<const LANES: u32, T: Copy>(
-    mut sum: Option<T>,
+pub(super) unsafe fn warp_scan<const LANES: u32, T: Copy>(
+    own: Option<T>,
     op: &impl Fn(T, T) -> T,
 ) -> Option<T> {
-    for step in 0..LANES.ilog2() {
-        let is_there = sum.is_some() && lane() >= 1 << step;
-        // SAFETY: the caller's promise; a lane before one that has a value has one too.
-        let before = unsafe { fetch(sum, Shuffle::Up, 1 << step, is_there) };
-        if let (Some(before), Some(own)) = (before, sum) {
-            sum = Some(op(before, own));
+    let (has_one, mut sum) = (own.is_some(), own.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+    // SAFETY: the caller's promise; a lane before one that has a value has one too.
+    unsafe {
+        for step in 0..LANES.ilog2() {
+            let is_there = has_one & (lane() >= 1 << step);
+            let before = exchange(sum, Shuffle::Up, 1 << step);
+            if is_there {
+                sum.write(op(before.assume_init(), sum.assume_init()));
+            }
         }
+        if has_one { Some(sum.assume_init()) } else { None }
     }
-    sum
 }
 
-/// The lanes' values, combined. The lanes that have one come first.
+/// The lanes' values, combined, in the first lane. The lanes that have one come first.
 #[inline(always)]
 pub(super) unsafe fn warp_total<T: Copy>(own: Option<T>, op: &impl Fn(T, T) -> T) -> Option<T> {
-    // SAFETY: the caller's promise.
+    let mut sum = own.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+    // SAFETY: the caller's promise; a lane before one that has a value has one too.
     unsafe {
-        let count = ballot(own.is_some()).count_ones();
-        fetch(warp_scan::<WARP, T>(own, op), Shuffle::Idx, count.wrapping_sub(1) % WARP, count > 0)
+        let later = ballot(own.is_some()) >> lane();
+        for step in 0..WARP.ilog2() {
+            let next = exchange(sum, Shuffle::Down, 1 << step);
+            if later >> (1 << step) & 1 == 1 {
+                sum.write(op(sum.assume_init(), next.assume_init()));
+            }
+        }
+        if (lane() == 0) & (later != 0) { Some(sum.assume_init()) } else { None }
+    }
+}
+
+/// The lanes' values of four rows, combined row after row, in the first lane. Lanes first trade rows,
+/// so that it takes eight exchanges and not twenty.
+#[inline(always)]
+pub(super) unsafe fn rows_total<T: Copy>(
+    [a, b, c, d]: [T; 4],
+    op: &impl Fn(T, T) -> T,
+) -> Option<T> {
+    /// Of two lanes that are `by` apart, the earlier sums both `x`, and the later both `y`.
+    #[inline(always)]
+    unsafe fn trade<T: Copy>([x, y]: [T; 2], by: u32, op: &impl Fn(T, T) -> T) -> T {
+        let is_later = lane() & by != 0;
+        // With branches, the compiler would copy the exchange into both of them.
+        let given = Some(select_unpredictable(is_later, x, y));
+        // SAFETY: the caller's promise, and every lane gives a value.
+        let taken = unsafe { fetch(given, Shuffle::Xor, by, true).unwrap_unchecked() };
+        op(select_unpredictable(is_later, taken, x), select_unpredictable(is_later, y, taken))
+    }
+    // SAFETY: the caller's promise. A lane that has dropped out of the sum is not read again.
+    unsafe {
+        // The lane's two low bits are now its row, and the others its place in that.
+        let (mut sum, mut joined) = (trade([trade([a, b], 1, op), trade([c, d], 1, op)], 2, op), 0);
+        for step in 0..WARP.ilog2() {
+            let by = 1 << ((step + 2) % WARP.ilog2());
+            joined |= by;
+            if let Some(next) = fetch(Some(sum), Shuffle::Down, by, lane() & joined == 0) {
+                sum = op(sum, next);
+            }
+        }
+        (lane() == 0).then_some(sum)
+    }
+}
+
+/// A sum for each warp that has one, in shared memory. That of each `Site` serves once.
+pub(super) struct WarpSums<T>(*mut T);
+
+impl<T: Copy> WarpSums<T> {
+    /// Only the first lane has a sum.
+    #[inline(always)]
+    pub(super) unsafe fn tell<Site>(sum: Option<T>) -> Self {
+        let sums = shared::<T, Site>(WARPS as usize);
+        if let Some(sum) = sum {
+            // SAFETY: the slot is this warp's own.
+            unsafe { sums.add(warp() as usize).write(sum) };
+        }
+        Self(sums)
+    }
+
+    /// Combines those of the first `count` warps, which told one. Any thread may, after a barrier.
+    #[inline(always)]
+    pub(super) unsafe fn total(&self, count: u32, op: &impl Fn(T, T) -> T) -> Option<T> {
+        // SAFETY: the caller's promise. The others are loaded with them, but not used.
+        unsafe {
+            let sums = *self.0.cast::<[MaybeUninit<T>; WARPS as usize]>();
+            let add =
+                |sum, at| if at < count { op(sum, sums[at as usize].assume_init()) } else { sum };
+            if count > 0 { Some((1..WARPS).fold(sums[0].assume_init(), add)) } else { None }
+        }
     }
 }
 

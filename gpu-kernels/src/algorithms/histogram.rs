@@ -1,14 +1,18 @@
 //! Counts elements into bins: first in each block's shared memory, if they fit there.
 
 use super::Portable;
-use super::collective::{dynamic, sync_block};
-use super::reduce::Sweep;
-use super::segment::{Segment, share};
-use super::tuning::SHARED_BINS;
+use super::board::{Board, Ticket};
+use super::collective::{WARP, WARPS, block, blocks, broadcast, dynamic, lane, rank};
+use super::collective::{rolled, sync_block, sync_warp, warp};
+use super::movement::SPAN;
+use super::rows::{fold_row, fold_step, row_len, step_len};
+use super::segment::share;
+use super::source::{Source, Store};
+use super::tuning::{SHARED_BINS, counting_blocks, has_bins_for_lanes};
 use crate::kernel::sequence::Sequence;
 use crate::kernel::stage::{Run, Stage, THREADS};
-use crate::{DeviceCopy, Zeroable};
-use std::sync::atomic::Ordering::Relaxed;
+use crate::{DeviceCopy, Zeroable, intrinsics};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 /// What a histogram's bins are: `u32`, `u64` or `usize`.
@@ -19,6 +23,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 pub unsafe trait Counter: Zeroable + Default {
     #[doc(hidden)]
     const MOST: usize;
+    /// The count is at most that.
+    #[doc(hidden)]
+    fn of(count: usize) -> Self;
     /// Adds atomically to a counter that nothing accesses in any other way meanwhile.
     #[doc(hidden)]
     unsafe fn add(counter: *mut Self, count: usize);
@@ -31,9 +38,14 @@ macro_rules! counters {
             const MOST: usize = $ty::MAX as usize;
 
             #[inline(always)]
+            fn of(count: usize) -> Self {
+                count as $ty
+            }
+
+            #[inline(always)]
             unsafe fn add(counter: *mut Self, count: usize) {
                 // SAFETY: the caller's promise.
-                unsafe { $atomic::from_ptr(counter) }.fetch_add(count as $ty, Relaxed);
+                unsafe { $atomic::from_ptr(counter) }.fetch_add(Self::of(count), Relaxed);
             }
         }
     )*};
@@ -74,7 +86,7 @@ unsafe impl<T, B: Into<Option<usize>>, F: Fn(T) -> B + Portable> Binning<T> for 
     }
 }
 
-/// It adds to the bins. No block has 2³² elements.
+/// No block has 2³² elements.
 #[derive(Clone, Copy)]
 pub struct Histogram<T, C, B> {
     pub source: Sequence<T>,
@@ -82,44 +94,133 @@ pub struct Histogram<T, C, B> {
     pub binning: B,
 }
 
-impl<T: DeviceCopy, C: Counter, B: Binning<T>> Stage for (Histogram<T, C, B>, Sweep) {
+/// How the blocks of a histogram count.
+#[derive(Clone, Copy)]
+pub struct Tally {
+    /// Of a block's own bins: none if they do not fit, one, or one for each lane, which then has a bank
+    /// of shared memory to itself.
+    copies: u32,
+    /// With a board for one `bool`, the kernel clears the bins first. They must then fit.
+    pub board: Option<Board>,
+}
+
+impl<T: DeviceCopy, C: Counter, B: Binning<T>> Histogram<T, C, B> {
+    /// The blocks of the kernel, and how they add to the bins.
+    pub fn tally(&self) -> (usize, Tally) {
+        let (len, bins) = (self.source.len, self.bins.len);
+        if bins > SHARED_BINS {
+            return (len.div_ceil(SPAN), Tally { copies: 0, board: None });
+        }
+        let blocks = counting_blocks(len);
+        let copies = if has_bins_for_lanes::<T>(len / blocks, bins) { WARP } else { 1 };
+        (blocks, Tally { copies, board: None })
+    }
+
+    /// Calls `count` with the bins of this thread's elements. The warps take steps by turns, unless
+    /// most would get none, and then the rows that are left, from the last warp on.
+    #[inline(always)]
+    unsafe fn each_bin(&self, count: impl Fn(usize)) {
+        let add = |_, _, item| self.binning.each_bin(item, &count);
+        let (warps, own) = (blocks() * WARPS as usize, block() * WARPS as usize + warp() as usize);
+        let steps =
+            Some(self.source.len / step_len::<T>()).filter(|steps| 2 * steps > warps).unwrap_or(0);
+        let rest = steps * step_len::<T>() + (warps - 1 - own) * row_len::<T>();
+        // SAFETY: the caller's promise, and those steps are whole.
+        unsafe {
+            rolled(own..steps, warps, |step| _ = fold_step(&self.source, step, &add));
+            rolled(rest..self.source.len, warps * row_len::<T>(), |first| {
+                _ = fold_row(&self.source, first, &add)
+            });
+        }
+    }
+
+    /// The first warp of each block calls it. That of the block which started first clears the bins.
+    #[inline(always)]
+    unsafe fn clear(&self, board: Board, ticket: Ticket) {
+        if ticket.number > 0 {
+            return;
+        }
+        // SAFETY: the caller's promise. The fence releases the zeros to `await_clearing`.
+        unsafe {
+            share::<WARP>(0, self.bins.len as u32, |bin| self.bins.set(bin, C::default()));
+            sync_warp();
+            if rank() == 0 && blocks() > 1 {
+                intrinsics::device_fence();
+                board.post(ticket, 0, true);
+            }
+        }
+    }
+}
+
+/// The whole block calls it, and may then add to the bins.
+#[inline(always)]
+unsafe fn await_clearing(board: Board, drawn: u64, run: Run) {
+    // SAFETY: the caller's promise. The wait acquires the zeros, and a barrier passes them on.
+    unsafe {
+        if rank() == 0 && Ticket::new(drawn).number > 0 {
+            board.wait::<bool, 1>((Ticket::new(drawn), run), [0], Acquire);
+        }
+        board.announce(drawn);
+    }
+}
+
+impl Tally {
+    /// Whether blocks have bins of their own.
+    #[inline(always)]
+    pub fn fits(self) -> bool {
+        self.copies > 0
+    }
+}
+
+impl<T: DeviceCopy, C: Counter, B: Binning<T>> Stage for (Histogram<T, C, B>, Tally) {
     const NAME: &'static str = "histogram";
+    const MIN_BLOCKS: usize = 4;
     type Captures = B;
 
     fn shared_bytes(&self) -> usize {
-        let bins = if self.0.bins.len <= SHARED_BINS { self.0.bins.len } else { 0 };
-        Segment::<T>::shared_bytes(self.1.tiling) + (bins + 1) * size_of::<u32>()
+        (self.0.bins.len + 1) * self.1.copies as usize * size_of::<u32>()
     }
 
     #[inline(always)]
-    unsafe fn thread(self, _: Run) {
-        let (Histogram { source, bins, binning }, sweep) = self;
-        // SAFETY: the caller's promise. The block's own bins follow its tile, and barriers lie
-        // between their plain and their atomic accesses.
+    unsafe fn thread(self, run: Run) {
+        let (Histogram { source, bins, binning }, Tally { copies, board }) = self;
+        // SAFETY: the caller's promise. Barriers lie between the plain and the atomic accesses to the
+        // block's own bins.
         unsafe {
-            let (fits, source, bins) = (bins.len <= SHARED_BINS, source.counted(), bins.counted());
-            let own = dynamic::<T>().add(sweep.tiling.tile()).cast::<u32>();
-            let own_len = if fits { bins.len as u32 } else { 0 };
-            share::<THREADS>(0, own_len + 1, |bin| *own.add(bin) = 0);
-            sync_block();
-            // One more bin takes all that are beyond the last, which saves a branch for each element.
-            let beyond = if B::IS_BOUNDED { usize::MAX } else { own_len as usize };
-            sweep.each(&source, |segment| match fits {
-                true => segment.each_own::<false>(|_, item| {
-                    binning.each_bin(*item, |bin| Counter::add(own.add(bin.min(beyond)), 1));
-                }),
-                false => segment.each_own::<false>(|_, item| {
-                    binning.each_bin(*item, |bin| {
+            let (source, bins) = (source.counted(), bins.counted());
+            let histogram = Histogram { source, bins, binning };
+            if !self.1.fits() {
+                let own = block() * THREADS as usize + rank() as usize;
+                return rolled(own..source.len, blocks() * THREADS as usize, |index| {
+                    binning.each_bin(source.get(index), |bin| {
                         B::require(bin < bins.len);
                         Counter::add(bins.at(bin), 1);
                     });
-                }),
-            });
+                });
+            }
+            let (drawn, own) = (board.map_or(0, |board| board.draw()), dynamic::<u32>());
+            let counter = |bin: usize, copy: u32| {
+                own.add((bin as u32).wrapping_mul(copies).wrapping_add(copy & (copies - 1)) as usize)
+            };
+            // One more bin takes all that are beyond the last, which saves a branch for each element.
+            let (len, beyond) =
+                (bins.len as u32, if B::IS_BOUNDED { usize::MAX } else { bins.len });
+            share::<THREADS>(0, (len + 1) * copies, |at| *own.add(at) = 0);
             sync_block();
-            B::require(*own.add(own_len as usize) == 0);
-            share::<THREADS>(0, own_len, |bin| {
-                if *own.add(bin) > 0 {
-                    Counter::add(bins.at(bin), *own.add(bin) as usize);
+            if let (0, Some(board)) = (warp(), board) {
+                histogram.clear(board, Ticket::new(broadcast(Some(drawn), 0)));
+            }
+            histogram.each_bin(|bin| Counter::add(counter(bin.min(beyond), lane()), 1));
+            match board {
+                Some(board) => await_clearing(board, drawn, run),
+                None => sync_block(),
+            }
+            B::require(*counter(bins.len, lane()) == 0);
+            share::<THREADS>(0, len, |bin| {
+                let counts = (0..copies).map(|copy| *counter(bin, copy.wrapping_add(lane())));
+                let count = counts.fold(0, u32::wrapping_add);
+                if count > 0 {
+                    Counter::add(bins.at(bin), count as usize);
                 }
             });
         }

@@ -1,6 +1,8 @@
 //! The keys of a radix sort.
 
+use super::source::Store;
 use crate::DeviceCopy;
+use crate::kernel::sequence::Sequence;
 use half::{bf16, f16};
 
 /// A key that is sorted by its bits: an integer, or a float, in the order of `total_cmp`.
@@ -71,26 +73,54 @@ macro_rules! floats {
 integers!(u8 i8, u16 i16, u32 i32, u64 i64, u128 i128, usize isize);
 floats!(f16 u16 i16, bf16 u16 i16, f32 u32 i32, f64 u64 i64);
 
-/// A key alone, or with its value.
-pub trait Record: DeviceCopy {
+/// Keys alone, or with their values.
+pub trait Records: Store {
     type Key: SortKey;
-    fn key(&mut self) -> &mut Self::Key;
+    type Value: DeviceCopy;
+
+    fn keys(&self) -> Sequence<Self::Key>;
+
+    fn values(&self) -> Option<Sequence<Self::Value>>;
+
+    fn key(record: &Self::Item) -> Self::Key;
 }
 
-impl<K: SortKey> Record for K {
+impl<K: SortKey> Records for Sequence<K> {
     type Key = K;
+    type Value = ();
 
     #[inline(always)]
-    fn key(&mut self) -> &mut K {
-        self
+    fn keys(&self) -> Self {
+        *self
+    }
+
+    #[inline(always)]
+    fn values(&self) -> Option<Sequence<()>> {
+        None
+    }
+
+    #[inline(always)]
+    fn key(&key: &K) -> K {
+        key
     }
 }
 
-impl<K: SortKey, V: DeviceCopy> Record for (K, V) {
+impl<K: SortKey, V: DeviceCopy> Records for (Sequence<K>, Sequence<V>) {
     type Key = K;
+    type Value = V;
 
     #[inline(always)]
-    fn key(&mut self) -> &mut K {
-        &mut self.0
+    fn keys(&self) -> Sequence<K> {
+        self.0
+    }
+
+    #[inline(always)]
+    fn values(&self) -> Option<Sequence<V>> {
+        Some(self.1)
+    }
+
+    #[inline(always)]
+    fn key(&(key, _): &(K, V)) -> K {
+        key
     }
 }

@@ -74,7 +74,33 @@ pub struct Cuts {
     /// With one, `a` and `b` are the same, and each two runs of `1 << pass` tiles are merged.
     pub pass: Option<u32>,
     /// Null, or each tile's split, which [`Splits`] finds.
-    pub splits: *mut usize,
+    pub splits: *mut u64,
+    /// Otherwise the splits have 32 bits.
+    pub is_wide: bool,
+}
+
+impl Cuts {
+    #[inline(always)]
+    unsafe fn split(self, tile: usize) -> usize {
+        // SAFETY: the caller's promise that the tile has one.
+        unsafe {
+            match self.is_wide {
+                true => *self.splits.add(tile) as usize,
+                false => *self.splits.cast::<u32>().add(tile) as usize,
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn set_split(self, tile: usize, split: usize) {
+        // SAFETY: as above.
+        unsafe {
+            match self.is_wide {
+                true => *self.splits.add(tile) = split as u64,
+                false => *self.splits.cast::<u32>().add(tile) = split as u32,
+            }
+        }
+    }
 }
 
 /// Two runs, as their first indices and their lengths, and where their merge starts in the sink.
@@ -153,6 +179,17 @@ impl<S: Store, F: Fn(&S::Item, &S::Item) -> bool> Merge<S, F> {
         search!(low, high, |at| unsafe { self.is_taken(job, count, at) })
     }
 
+    /// The same for the end of a tile of this `size`. It looks among the ends of tiles first, as the
+    /// other tiles' searches do, so that those loads find the cache.
+    #[inline(always)]
+    unsafe fn split_at_tile(&self, job: Job, count: usize, size: usize) -> usize {
+        let ([low, high], size) = (job.bounds(count), size.max(1));
+        // SAFETY: the caller's promise, and both searches stay within the bounds.
+        let is_taken = |at| unsafe { self.is_taken(job, count, at) };
+        let tile = search!(low.div_ceil(size), high.div_ceil(size), |tile| is_taken(tile * size));
+        search!(low.max((tile * size + 1).saturating_sub(size)), high.min(tile * size), is_taken)
+    }
+
     /// The same by a whole warp, in a fifth of the steps.
     #[inline(always)]
     unsafe fn split_by_warp(&self, job: Job, count: usize) -> usize {
@@ -213,10 +250,7 @@ impl<S: Store, F: Fn(&S::Item, &S::Item) -> bool + Portable> Stage for (Merge<S,
                 [*found, *found.add(1)]
             } else {
                 let is_last = skip + count == job.len();
-                [
-                    *cuts.splits.add(block()),
-                    if is_last { job.lens[0] } else { *cuts.splits.add(block() + 1) },
-                ]
+                [cuts.split(block()), if is_last { job.lens[0] } else { cuts.split(block() + 1) }]
             };
             let (middle, end) = (job.taken((skip, count), ends) as u32, count as u32);
             let firsts = [job.starts[0] + ends[0], job.starts[1] + skip - ends[0]];
@@ -235,9 +269,15 @@ impl<S: Store, F: Fn(&S::Item, &S::Item) -> bool + Portable> Stage for (Merge<S,
     }
 }
 
-/// Finds the splits of a merge that has so many tiles, with a thread for each.
+/// Finds the splits of a merge, with a thread for each.
 #[derive(Clone, Copy)]
-pub struct Splits<S, F>(pub Merge<S, F>, pub Cuts, pub usize);
+pub struct Splits<S, F> {
+    pub merge: Merge<S, F>,
+    pub cuts: Cuts,
+    pub tiles: usize,
+    /// The tiles of a block, which are at most its threads.
+    pub each: usize,
+}
 
 impl<S: Store, F: Fn(&S::Item, &S::Item) -> bool + Portable> Stage for Splits<S, F> {
     const NAME: &'static str = "merge_splits";
@@ -245,14 +285,15 @@ impl<S: Store, F: Fn(&S::Item, &S::Item) -> bool + Portable> Stage for Splits<S,
 
     #[inline(always)]
     unsafe fn thread(self, _: Run) {
-        let (Self(merge, cuts, tiles), tile) = (self, block() * THREADS as usize + rank() as usize);
+        let Self { merge, cuts, tiles, each } = self;
+        let tile = block() * each + rank() as usize;
         // SAFETY: the caller's promise, and the count is within the job.
         unsafe {
             let merge = merge.counted();
             let job = merge.job(cuts, tile);
-            if tile < tiles {
+            if tile < tiles.min((block() + 1) * each) {
                 let count = (tile * cuts.tiling.tile() - job.first).min(job.len());
-                *cuts.splits.add(tile) = merge.split(job, count);
+                cuts.set_split(tile, merge.split_at_tile(job, count, cuts.tiling.tile()));
             }
         }
     }

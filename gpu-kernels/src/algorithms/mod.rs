@@ -1,8 +1,8 @@
 //! The kernels of the algorithms, which `taskflow-rt` plans and launches.
 //!
 //! They are built upward: [`source`] reads and writes elements, `collective` combines values within
-//! a warp and a block, `segment` keeps a warp's elements in shared memory, and [`board`] passes
-//! values between blocks. All sizes come from [`tuning`].
+//! a warp and a block, `rows` keeps a warp's elements in registers and `segment` in shared memory,
+//! and [`board`] passes values between blocks. All sizes come from [`tuning`].
 //!
 //! An operator has no identity, and never sees a value that is not the user's. So a sum of nothing
 //! is `None`. Operands keep their order, in a tree that depends only on the length and the type.
@@ -23,6 +23,7 @@ pub mod merge;
 pub mod movement;
 pub mod radix;
 pub mod reduce;
+mod rows;
 pub mod scan;
 mod segment;
 pub mod select;

@@ -2,14 +2,18 @@
 //!
 //! One histogram counts every byte first. In a pass, a tile ranks its elements by their digits, and
 //! finds each digit's place by adding earlier tiles' counts until it meets one that knows its own.
+//! Values follow their keys through the same shared memory, so that a tile's writes are as long with
+//! them as without.
 
 use super::collective::{self, WARP, WARPS, block_scan, lane, lanes_below, rank, shared};
 use super::collective::{sync_block, sync_warp, warp};
 use super::histogram::{Binning, Counter};
-use super::key::{Record, SortKey};
-use super::source::Store;
-use super::tuning::radix_items;
+use super::key::{Records, SortKey};
+use super::segment::share;
+use super::source::{Source, Store};
+use super::tuning::{MOST_RADIX_ITEMS, radix_items};
 use crate::intrinsics;
+use crate::kernel::sequence::Sequence;
 use crate::kernel::stage::{Run, Stage, THREADS};
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
@@ -120,55 +124,68 @@ pub struct Pass<S> {
     pub progress: Progress,
 }
 
-impl<S: Store<Item: Record>> Pass<S> {
-    const ITEMS: usize = radix_items::<S::Item>();
+impl<S: Records> Pass<S> {
+    const ITEMS: usize = radix_items::<S::Key, S::Value>();
     pub const TILE: usize = Self::ITEMS * THREADS as usize;
 
-    /// This lane's elements, a warp's width apart. Beyond `len` come keys that sort last.
+    /// Where this lane's element of a row lies in the tile.
     #[inline(always)]
-    unsafe fn load(from: &S, first: usize, len: usize) -> [MaybeUninit<S::Item>; 32] {
-        let own = warp() as usize * Self::ITEMS * WARP as usize + lane() as usize;
-        let mut items = [MaybeUninit::uninit(); 32];
-        // SAFETY: the caller's promise, and each index is within the tile.
-        unsafe {
-            if len == Self::TILE {
-                for (row, item) in items.iter_mut().enumerate().take(Self::ITEMS) {
-                    item.write(from.get(first + own + row * WARP as usize));
-                }
-            } else {
-                for (row, item) in items.iter_mut().enumerate().take(Self::ITEMS) {
-                    let at = own as u32 + row as u32 * WARP;
-                    let item = item.write(from.get(first + at.min(len as u32 - 1) as usize));
-                    if at >= len as u32 {
-                        *item.key() = SortKey::LAST;
-                    }
-                }
+    fn slot(row: usize) -> u32 {
+        (warp() * Self::ITEMS as u32 + row as u32) * WARP + lane()
+    }
+
+    /// This lane's keys or values, of the tile that has `len` from `first` on, with no gaps.
+    /// Its other slots get `beyond`.
+    #[inline(always)]
+    unsafe fn load<T: Copy>(
+        from: Sequence<T>,
+        (first, len): (usize, usize),
+        beyond: MaybeUninit<T>,
+    ) -> [MaybeUninit<T>; MOST_RADIX_ITEMS] {
+        let (own, mut items) =
+            (from.address.wrapping_add(first + Self::slot(0) as usize), [beyond; MOST_RADIX_ITEMS]);
+        for (row, item) in items.iter_mut().enumerate().take(Self::ITEMS) {
+            if Self::slot(row) < len as u32 {
+                // SAFETY: the caller's promise, and the test.
+                item.write(unsafe { *own.add(row * WARP as usize) });
             }
         }
         items
     }
+
+    /// Calls `visit` for this thread's share of a tile's `len` ranks.
+    #[inline(always)]
+    fn each_rank(len: usize, visit: impl Fn(usize)) {
+        if len == Self::TILE {
+            (0..Self::ITEMS).for_each(|row| visit(row * THREADS as usize + rank() as usize));
+        } else {
+            share::<THREADS>(0, len as u32, visit);
+        }
+    }
 }
 
-impl<S: Store<Item: Record>> Stage for Pass<S> {
+impl<S: Records> Stage for Pass<S> {
     const NAME: &'static str = "radix_pass";
-    const MIN_BLOCKS: usize = 4;
+    // With four blocks, a thread has registers for only 128 bytes of keys and values.
+    const MIN_BLOCKS: usize = if Self::ITEMS * size_of::<S::Item>() > 128 { 3 } else { 4 };
     type Captures = ();
 
     fn shared_bytes(&self) -> usize {
-        collective::dynamic_bytes::<S::Item>(Self::TILE)
+        collective::dynamic_bytes::<S::Key>(Self::TILE)
+            .max(collective::dynamic_bytes::<S::Value>(Self::TILE))
     }
 
     #[inline(always)]
     unsafe fn thread(self, run: Run) {
         let Self { pass, progress, .. } = self;
-        let digit = |mut item: S::Item, pass| item.key().digit(pass) as usize;
+        let digit = |key: S::Key, pass| key.digit(pass) as usize;
         let (sorted, ticket) =
-            (collective::dynamic::<S::Item>(), shared::<(usize, u32), Progress>(1));
+            (collective::dynamic::<S::Key>(), shared::<(usize, u32), Progress>(1));
         let counters = shared::<u32, Progress>(WARPS as usize * DIGITS);
         let counter =
             |warp: u32, digit: usize| counters.wrapping_add(warp as usize * DIGITS + digit);
         let (shifts, own) = (shared::<usize, ByDigits>(DIGITS), rank() as usize);
-        // SAFETY: the caller's promise. Barriers separate the uses of the counters. The ranks are a
+        // SAFETY: the caller's promise. Barriers separate the uses of shared memory. The ranks are a
         // permutation of the tile, and the histogram was made of these keys, so all indices fit.
         unsafe {
             if own == 0 {
@@ -182,9 +199,9 @@ impl<S: Store<Item: Record>> Stage for Pass<S> {
                 return;
             }
             let len = (from.len() - first).min(Self::TILE);
-            let items = Self::load(&from, first, len);
-            for item in items.iter().take(Self::ITEMS) {
-                Counter::add(counter(warp(), digit(item.assume_init(), pass)), 1);
+            let keys = Self::load(from.keys(), (first, len), MaybeUninit::new(S::Key::LAST));
+            for key in keys.iter().take(Self::ITEMS) {
+                Counter::add(counter(warp(), digit(key.assume_init(), pass)), 1);
             }
             sync_block();
 
@@ -202,17 +219,17 @@ impl<S: Store<Item: Record>> Stage for Pass<S> {
             sync_block();
 
             // If the compiler knew that these are the digits above, it would spill them to keep them.
-            let pass = (*ticket).1;
-            for item in items.iter().take(Self::ITEMS) {
-                let item = item.assume_init();
-                let alike = intrinsics::match_byte(digit(item, pass) as u32);
-                let counter = counter(warp(), digit(item, pass));
+            let (pass, mut ranks) = ((*ticket).1, [0; MOST_RADIX_ITEMS]);
+            for (row, key) in keys.iter().enumerate().take(Self::ITEMS) {
+                let key = key.assume_init();
+                let alike = intrinsics::match_byte(digit(key, pass) as u32);
+                let counter = counter(warp(), digit(key, pass));
                 let at = (*counter).wrapping_add(lanes_below(alike));
                 sync_warp();
                 if alike >> lane() == 1 {
                     *counter = at.wrapping_add(1);
                 }
-                *sorted.add(at as usize) = item;
+                (*sorted.add(at as usize), ranks[row]) = (key, at);
                 sync_warp();
             }
 
@@ -222,15 +239,29 @@ impl<S: Store<Item: Record>> Stage for Pass<S> {
             progress.set(tile, place.wrapping_add(count as usize), 2 * pass + 2);
             *shifts.add(own) = place.wrapping_sub(start as usize);
             sync_block();
-            let put = |at: usize| {
-                let item = *sorted.add(at);
-                to.set((*shifts.add(digit(item, pass))).wrapping_add(at), item);
-            };
-            if len == Self::TILE {
-                (0..Self::ITEMS).for_each(|row| put(row * DIGITS + own));
-            } else {
-                super::segment::share::<THREADS>(0, len as u32, put);
+            // The counters have served, and have room for a byte for each rank.
+            let digits = counters.cast::<u8>();
+            let place = |digit: usize, at| (*shifts.add(digit)).wrapping_add(at);
+            const { assert!(Self::TILE <= WARPS as usize * DIGITS * size_of::<u32>()) };
+            Self::each_rank(len, |at| {
+                let key = *sorted.add(at);
+                to.keys().set(place(digit(key, pass), at), key);
+                if to.values().is_some() {
+                    *digits.add(at) = digit(key, pass) as u8;
+                }
+            });
+
+            let (Some(from), Some(to)) = (from.values(), to.values()) else { return };
+            let sorted = collective::dynamic::<MaybeUninit<S::Value>>();
+            let values = Self::load(from, (first, len), MaybeUninit::uninit());
+            sync_block();
+            for (&at, &value) in ranks.iter().zip(&values).take(Self::ITEMS) {
+                *sorted.add(at as usize) = value;
             }
+            sync_block();
+            Self::each_rank(len, |at| {
+                to.set(place((*digits.add(at)).into(), at), (*sorted.add(at)).assume_init())
+            });
         }
     }
 }

@@ -31,10 +31,9 @@ impl Tiles {
             if tile * self.tiling.tile() >= source.len() {
                 return None;
             }
-            Some((
-                ticket,
-                Segment::load(source, self.tiling, tile * WARPS as usize + warp() as usize),
-            ))
+            let segment =
+                Segment::load(source, self.tiling, tile * WARPS as usize + warp() as usize);
+            Some((ticket, segment))
         }
     }
 
@@ -45,18 +44,19 @@ impl Tiles {
     }
 
     /// The sum of all that comes before this thread's `own`, and of all up to the tile's end.
+    /// `near` combines sums within the tile, and `far` those that have been widened.
     #[inline(always)]
-    pub(super) unsafe fn scan<T: Copy>(
+    pub(super) unsafe fn scan<L: Copy, T: Copy>(
         self,
         place: (Ticket, Run),
-        own: Option<T>,
-        op: &impl Fn(T, T) -> T,
+        (own, near): (Option<L>, &impl Fn(L, L) -> L),
+        (widen, far): (&impl Fn(L) -> T, &impl Fn(T, T) -> T),
     ) -> [Option<T>; 2] {
         // SAFETY: the caller's promise, and a tile is never empty.
         unsafe {
-            let [within, total] = block_scan(own, op);
-            let before = self.board.look_back(place, total.unwrap_unchecked(), op);
-            [join(before, within, op), join(before, total, op)]
+            let [within, total] = block_scan(own, near);
+            let before = self.board.look_back(place, total.unwrap_unchecked(), widen, far);
+            [join(before, within.map(widen), far), join(before, total.map(widen), far)]
         }
     }
 }
@@ -85,18 +85,19 @@ impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Stage for (Scan<S
         // SAFETY: the caller's promise. A warp writes only the elements that it has loaded.
         unsafe {
             let Some((ticket, segment)) = tiles.next(&source.counted()) else { return };
-            let [before, _] = tiles.scan((ticket, run), segment.fold_own(|_, item| item, &op), &op);
+            let [before, _] =
+                tiles.scan((ticket, run), (segment.fold_own(&op), &op), (&|sum| sum, &op));
             match init {
                 Some(init) => {
                     let (mut sum, mut pending) = (init.get(), before);
-                    segment.each_own::<true>(|_, item| {
+                    segment.each_own::<true>(|item| {
                         sum = pending.map_or(sum, |pending| op(sum, pending));
                         pending = Some(std::mem::replace(item, sum));
                     });
                 }
                 None => {
                     let mut sum = before;
-                    segment.each_own::<true>(|_, item| {
+                    segment.each_own::<true>(|item| {
                         *item = sum.map_or(*item, |sum| op(sum, *item));
                         sum = Some(*item);
                     });

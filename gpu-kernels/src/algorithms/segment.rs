@@ -3,11 +3,12 @@
 //! It is loaded and stored with neighbouring lanes on neighbouring addresses. In between, each lane
 //! can go through a run of its own, which keeps operands in order with few exchanges.
 
-use super::collective::{self, WARP, ballot, lane, lanes_below, rank, sync_warp, warp};
+use super::collective::{self, WARP, ballot, broadcast, lane, lanes_below, rank};
+use super::collective::{sync_warp, warp, warp_scan};
 use super::source::{Source, Store, Vector};
-use super::tuning::{Tiling, lanes};
+use super::tuning::{FIRST_WAVE, Tiling, lanes};
 use crate::kernel::{VECTOR_BYTES, param};
-use crate::{Aligned, intrinsics, shared};
+use crate::{Aligned, shared};
 use std::mem::MaybeUninit;
 
 /// Calls `visit` for this thread's share of `from..to`, in a group of `WIDTH` threads.
@@ -63,17 +64,18 @@ pub(super) unsafe fn copy_in<const WIDTH: u32, S: Source>(
         } else if const { S::IS_COMPUTED && size_of::<S::Item>() % 4 == 0 }
             && source.has_quads(first)
         {
-            // Two at a time, so that more loads are in flight.
             let (mut at, quads) = (rank() % WIDTH, len / 4);
-            while at < quads {
-                let pair = [at as usize, at.wrapping_add(WIDTH).min(quads - 1) as usize];
+            let slots = to.cast::<Aligned<[S::Item; 4]>>();
+            // Two at a time, so that more loads are in flight.
+            while at.wrapping_add(WIDTH) < quads {
+                let pair = [at as usize, at.wrapping_add(WIDTH) as usize];
                 let [a, b] = [source.quad(first + 4 * pair[0]), source.quad(first + 4 * pair[1])];
-                let slots = to.cast::<Aligned<[S::Item; 4]>>();
                 slots.add(pair[0]).write(Aligned(a));
-                if at.wrapping_add(WIDTH) < quads {
-                    slots.add(pair[1]).write(Aligned(b));
-                }
+                slots.add(pair[1]).write(Aligned(b));
                 at = at.wrapping_add(2 * WIDTH);
+            }
+            if at < quads {
+                slots.add(at as usize).write(Aligned(source.quad(first + 4 * at as usize)));
             }
             done = 4 * quads;
         }
@@ -109,14 +111,10 @@ pub(super) unsafe fn copy_out<const WIDTH: u32, S: Store>(
 #[inline(always)]
 pub(super) fn prefetch<S: Source>(source: &S, tiling: Tiling) {
     let first = collective::block() * tiling.tile();
-    if intrinsics::architecture() >= 90
-        && rank() == WARP
-        && first + tiling.tile() <= source.len()
-        && let Some(address) = source.vectors(first)
+    if collective::block() >= FIRST_WAVE && rank() == WARP && first + tiling.tile() <= source.len()
     {
-        let bytes = tiling.tile() * size_of::<S::Item>();
-        // SAFETY: the tile exists, and is made of whole vectors.
-        unsafe { intrinsics::prefetch(address.cast(), bytes as u32) };
+        // SAFETY: the tile exists, and has as many elements for each thread.
+        unsafe { source.prefetch(first, tiling.tile()) };
     }
 }
 
@@ -125,11 +123,19 @@ pub(super) struct Segment<T> {
     slots: *mut T,
     /// The index of its first element.
     pub(super) first: usize,
-    len: u32,
+    pub(super) len: u32,
     items: u32,
+    /// The element before its first. A computed source is not asked for that.
+    before: Option<T>,
 }
 
+/// The most rows of a warp's width that a segment reads at once.
+const MOST_ROWS: usize = 4;
+
 impl<T: Copy> Segment<T> {
+    /// So many rows are read before any is written, so that their loads overlap.
+    const ROWS: usize = if size_of::<T>() <= 16 { MOST_ROWS } else { 1 };
+
     pub(super) fn shared_bytes(tiling: Tiling) -> usize {
         collective::dynamic_bytes::<T>(tiling.tile())
     }
@@ -147,9 +153,11 @@ impl<T: Copy> Segment<T> {
         // SAFETY: the caller's promise. A warp's slots start at a multiple of 32 elements.
         unsafe {
             let slots = slots.add((warp() * size) as usize);
+            let has_before = !S::IS_COMPUTED && first > 0 && len > 0;
+            let before = if has_before { Some(source.get(first - 1)) } else { None };
             copy_in::<WARP, S>(source, (first, len), slots);
             sync_warp();
-            Self { slots, first, len, items }
+            Self { slots, first, len, items, before }
         }
     }
 
@@ -166,34 +174,25 @@ impl<T: Copy> Segment<T> {
 
     /// The element in a slot that has one, and that before it.
     #[inline(always)]
-    unsafe fn pair<S: Source<Item = T>>(&self, source: &S, slot: usize) -> (Option<T>, T) {
+    unsafe fn pair(&self, slot: u32) -> (Option<T>, T) {
         // SAFETY: the caller's promise.
-        unsafe {
-            let before = match slot {
-                0 => self.first.checked_sub(1).map(|index| source.get(index)),
-                _ => Some(*self.slots.add(slot - 1)),
-            };
-            (before, *self.slots.add(slot))
-        }
+        let [before, item] =
+            [slot.saturating_sub(1), slot].map(|at| unsafe { *self.slots.add(at as usize) });
+        (if slot == 0 { self.before } else { Some(before) }, item)
     }
 
     /// Keeps the elements that pass `test`, which is also shown the one before, and counts them. An
     /// element only moves back, so a row's last slot keeps its value for the next row's test.
     #[inline(always)]
-    pub(super) unsafe fn retain<S: Source<Item = T>>(
-        &mut self,
-        source: &S,
-        test: impl Fn(Option<T>, T) -> bool,
-    ) -> u32 {
-        // Several rows are read before any is written, so that their loads overlap.
-        let (rows, mut start, mut kept) = (if size_of::<T>() <= 16 { 4 } else { 1 }, 0u32, 0u32);
+    pub(super) unsafe fn retain(&mut self, test: impl Fn(Option<T>, T) -> bool) -> u32 {
+        let (rows, mut start, mut kept) = (Self::ROWS as u32, 0u32, 0u32);
         while start < self.len {
-            let mut passed = [None; 4];
+            let mut passed = [None; MOST_ROWS];
             // SAFETY: the caller's promise, and the test of the length. Reads and writes take turns.
             unsafe {
                 for (row, passed) in (0..rows).zip(&mut passed) {
                     let slot = start.wrapping_add(row * WARP + lane());
-                    let (before, item) = self.pair(source, slot.min(self.len - 1) as usize);
+                    let (before, item) = self.pair(slot.min(self.len - 1));
                     *passed = Some(item).filter(|_| test(before, item) & (slot < self.len));
                 }
                 sync_warp();
@@ -212,9 +211,9 @@ impl<T: Copy> Segment<T> {
         kept
     }
 
-    /// Shows each element of this lane's run, with its index. Changes are kept if it `WRITES`.
+    /// Shows each element of this lane's run. Changes are kept if it `WRITES`.
     #[inline(always)]
-    pub(super) unsafe fn each_own<const WRITES: bool>(&self, mut visit: impl FnMut(usize, &mut T)) {
+    pub(super) unsafe fn each_own<const WRITES: bool>(&self, mut visit: impl FnMut(&mut T)) {
         let (lanes, mut at) = (const { lanes::<T>() }, lane() * self.items);
         let (end, vectors) = (self.len.min(at + self.items), lanes * size_of::<T>() / VECTOR_BYTES);
         // SAFETY: the caller's promise. A run starts at a whole vector if `lanes` is more than one,
@@ -228,8 +227,7 @@ impl<T: Copy> Segment<T> {
                     *copy.add(vector) = *place.add(vector);
                 }
                 for lane in 0..lanes {
-                    let index = self.first.wrapping_add(at as usize).wrapping_add(lane);
-                    visit(index, &mut *copy.cast::<T>().add(lane));
+                    visit(&mut *copy.cast::<T>().add(lane));
                 }
                 for vector in 0..if WRITES { vectors } else { 0 } {
                     *place.add(vector) = *copy.add(vector);
@@ -238,7 +236,7 @@ impl<T: Copy> Segment<T> {
             }
             while at < end {
                 let mut copy = *self.slots.add(at as usize);
-                visit(self.first.wrapping_add(at as usize), &mut copy);
+                visit(&mut copy);
                 if WRITES {
                     *self.slots.add(at as usize) = copy;
                 }
@@ -249,17 +247,13 @@ impl<T: Copy> Segment<T> {
 
     /// The sum of this lane's run.
     #[inline(always)]
-    pub(super) unsafe fn fold_own<A: Copy>(
-        &self,
-        mut lift: impl FnMut(usize, T) -> A,
-        op: &impl Fn(A, A) -> A,
-    ) -> Option<A> {
+    pub(super) unsafe fn fold_own(&self, op: &impl Fn(T, T) -> T) -> Option<T> {
         let mut sum = None;
         // SAFETY: the caller's promise.
         unsafe {
             self.each_own::<false>(
                 #[inline(always)]
-                |index, item| sum = collective::join(sum, Some(lift(index, *item)), op),
+                |item| sum = collective::join(sum, Some(*item), op),
             );
         }
         sum
@@ -267,15 +261,11 @@ impl<T: Copy> Segment<T> {
 
     /// Tests each element, with the one before it. A lane's bit `r` is for its slot in row `r`.
     #[inline(always)]
-    pub(super) unsafe fn mark<S: Source<Item = T>>(
-        &self,
-        source: &S,
-        test: impl Fn(Option<T>, T) -> bool,
-    ) -> u64 {
+    pub(super) unsafe fn mark(&self, test: impl Fn(Option<T>, T) -> bool) -> u64 {
         let (mut marks, mut bit) = (0, 1u64);
         share::<WARP>(0, self.len, |slot| {
             // SAFETY: the caller's promise, and the slot is below the length.
-            let (before, item) = unsafe { self.pair(source, slot) };
+            let (before, item) = unsafe { self.pair(slot as u32) };
             if test(before, item) {
                 marks |= bit;
             }
@@ -284,37 +274,67 @@ impl<T: Copy> Segment<T> {
         marks
     }
 
-    /// The same marks for this lane's run, from its first element on. Further bits mean nothing.
+    /// Shows each slot: its number, its value, whether it is marked, and how many before it are.
     #[inline(always)]
-    pub(super) unsafe fn own_marks(&self, marks: u64) -> u64 {
-        let (first, mut own) = (lane() * self.items, 0);
-        for row in 0..self.items {
-            // SAFETY: the caller's promise.
-            let (lanes, start) = (u64::from(unsafe { ballot(marks >> row & 1 == 1) }), row * WARP);
-            own |= lanes
-                .unbounded_shl(start.saturating_sub(first))
-                .unbounded_shr(first.saturating_sub(start));
-        }
-        own
-    }
-
-    /// Shows each slot: its index, its value, whether it is marked, and how many before it are.
-    #[inline(always)]
-    pub(super) unsafe fn each_marked(&self, mut marks: u64, visit: impl Fn(usize, T, bool, u32)) {
-        let (mut row, mut before) = (0, 0u32);
-        while row < self.len {
-            let (slot, is_marked) = (row.wrapping_add(lane()), marks & 1 == 1);
+    pub(super) unsafe fn each_marked(&self, mut marks: u64, visit: impl Fn(u32, T, bool, u32)) {
+        let (mut start, mut before) = (0u32, 0u32);
+        while start < self.len {
+            let slot = |row: usize| start.wrapping_add(row as u32 * WARP + lane());
+            let mut items = [None; MOST_ROWS];
             // SAFETY: the caller's promise, and the test of the length.
             unsafe {
-                let lanes = ballot(is_marked);
-                if slot < self.len {
-                    let (index, item) =
-                        (self.first + slot as usize, *self.slots.add(slot as usize));
-                    visit(index, item, is_marked, before.wrapping_add(lanes_below(lanes)));
+                for (row, item) in items.iter_mut().enumerate().take(Self::ROWS) {
+                    *item = Some(*self.slots.add(slot(row).min(self.len - 1) as usize));
                 }
-                before = before.wrapping_add(lanes.count_ones());
+                for (row, item) in items.into_iter().enumerate().take(Self::ROWS) {
+                    let is_marked = marks as u32 >> row & 1 == 1;
+                    let lanes = ballot(is_marked);
+                    if let Some(item) = item.filter(|_| slot(row) < self.len) {
+                        visit(slot(row), item, is_marked, before.wrapping_add(lanes_below(lanes)));
+                    }
+                    before = before.wrapping_add(lanes.count_ones());
+                }
             }
-            (row, marks) = (row.wrapping_add(WARP), marks >> 1);
+            (start, marks) = (start.wrapping_add(Self::ROWS as u32 * WARP), marks >> Self::ROWS);
+        }
+    }
+
+    /// The first element of this lane's run, if it has any, after the one before it.
+    #[inline(always)]
+    pub(super) unsafe fn own_start(&self) -> Option<(Option<T>, T)> {
+        let slot = lane() * self.items;
+        // SAFETY: the caller's promise, and the test.
+        if slot < self.len { Some(unsafe { self.pair(slot) }) } else { None }
+    }
+
+    /// The slots of this lane's run. It may list results in those that it has been shown.
+    #[inline(always)]
+    pub(super) fn own_list(&self) -> *mut T {
+        self.slots.wrapping_add((lane() * self.items) as usize)
+    }
+
+    /// Shows what the lanes have listed, of which this one has `count`, each after its number among all.
+    /// Neighbouring lanes get neighbouring numbers.
+    #[inline(always)]
+    pub(super) unsafe fn each_listed(&self, count: u32, visit: impl Fn(u32, T)) {
+        // SAFETY: the caller's promise. The search ends at the lane whose list has that number.
+        unsafe {
+            let end = warp_scan::<WARP, u32>(Some(count), &u32::wrapping_add);
+            let (all, mut number) = (broadcast(end, WARP - 1), lane());
+            sync_warp();
+            while number - lane() < all {
+                let (mut owner, mut start) = (0, 0);
+                for step in (0..WARP.ilog2()).rev() {
+                    let next = broadcast(end, owner + (1 << step) - 1);
+                    if next <= number {
+                        (owner, start) = (owner + (1 << step), next);
+                    }
+                }
+                if number < all {
+                    visit(number, *self.slots.add((owner * self.items + number - start) as usize));
+                }
+                number += WARP;
+            }
         }
     }
 }

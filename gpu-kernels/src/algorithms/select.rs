@@ -8,7 +8,8 @@ use super::source::{Source, Store};
 use crate::DeviceCopy;
 use crate::kernel::sequence::{Misfit, Sequence};
 use crate::kernel::stage::{Run, Stage};
-use std::mem::replace;
+use std::num::Wrapping;
+use std::ops::Add;
 
 /// Where a result goes, and its length. What has no room is not written.
 #[derive(Clone, Copy)]
@@ -53,6 +54,15 @@ impl<S: Store> Counted<S> {
     }
 }
 
+impl<T: DeviceCopy> Counted<Sequence<T>> {
+    /// The address of the element `first`, if `len` from there on exist and have no gaps.
+    #[inline(always)]
+    fn room(&self, first: usize, len: u32) -> Option<*mut T> {
+        (self.sink.is_dense() && first + len as usize <= self.sink.len)
+            .then_some(self.sink.address.wrapping_add(first))
+    }
+}
+
 /// Keeps each element that passes `test`, which is also shown the one before it. If it `SPLITS`, the
 /// others go to `rest`, which is otherwise unused. `kept` may be the source's own memory: a tile
 /// writes only where tiles that have been loaded lay.
@@ -91,6 +101,25 @@ impl<T: DeviceCopy, F, const SPLITS: bool> Select<T, F, SPLITS> {
         }
     }
 
+    /// Writes both sides of a segment, of which `kept` have been marked, after so many `before` it.
+    #[inline(always)]
+    unsafe fn split(&self, segment: &Segment<T>, marks: u64, (before, kept): (usize, u32)) {
+        let rest = self.rest.room(segment.first.wrapping_sub(before), segment.len - kept);
+        // SAFETY: the caller's promise. Each side gets as many as it has been seen to have room for.
+        unsafe {
+            if let (Some(kept), Some(rest)) = (self.kept.room(before, kept), rest) {
+                return segment.each_marked(marks, |slot, item, is_kept, earlier| {
+                    let (side, at) =
+                        if is_kept { (kept, earlier) } else { (rest, slot.wrapping_sub(earlier)) };
+                    *side.add(at as usize) = item;
+                });
+            }
+            segment.each_marked(marks, |slot, item, is_kept, earlier| {
+                self.put(segment.first + slot as usize, item, is_kept, before + earlier as usize);
+            });
+        }
+    }
+
     #[inline(always)]
     pub unsafe fn close(&self, kept: usize) -> Result<(), Misfit> {
         // SAFETY: the caller's promise.
@@ -126,19 +155,18 @@ where
             if let Some((ticket, mut segment)) = tiles.next(&select.source) {
                 let (mut marks, add) = (0, usize::wrapping_add);
                 let kept = if SPLITS {
-                    marks = segment.mark(&select.source, select.test);
-                    warp_total(Some(marks.count_ones()), &u32::wrapping_add)
+                    marks = segment.mark(select.test);
+                    Some(broadcast(warp_total(Some(marks.count_ones()), &u32::wrapping_add), 0))
                 } else {
-                    Some(segment.retain(&select.source, select.test))
+                    Some(segment.retain(select.test))
                 };
                 let [within, own] = across_warps::<_, ()>((kept, lane() == 0), &u32::wrapping_add)
-                    .map(|count| count.unwrap_or(0) as usize);
-                let before = tiles.board.look_back((ticket, run), own, &add).unwrap_or(0);
+                    .map(|count| count.unwrap_or(0));
+                let before = tiles.board.look_back((ticket, run), own, &|own| own as usize, &add);
+                let [before, within, own] = [before.unwrap_or(0), within as usize, own as usize];
                 let end = tiles.end(ticket, select.source.len);
                 if SPLITS {
-                    segment.each_marked(marks, |index, item, is_kept, earlier| {
-                        select.put(index, item, is_kept, before + within + earlier as usize);
-                    });
+                    select.split(&segment, marks, (before + within, kept.unwrap_or(0)));
                 } else if !select.is_in_place() || before + own < end {
                     // In place, a tile's last slot would be written only if nothing has moved, while
                     // the next tile may be reading it.
@@ -166,10 +194,16 @@ pub struct SumRuns<K, V, F> {
     pub op: F,
 }
 
-/// How many runs have ended, and the one that is still open.
-pub type Runs<K, V> = (usize, (K, V));
+/// How many runs have ended, and the sum of the one that is still open.
+pub type Runs<N, V> = (N, V);
 
 impl<K: DeviceCopy + PartialEq, V: DeviceCopy, F: Fn(V, V) -> V> SumRuns<K, V, F> {
+    #[inline(always)]
+    pub unsafe fn counted(self) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self { source: self.source.counted(), sink: self.sink.counted(), ..self } }
+    }
+
     /// Whether an element ends the run of the one before it.
     #[inline(always)]
     pub fn ends_run(before: Option<(K, V)>, (key, _): (K, V)) -> bool {
@@ -177,29 +211,46 @@ impl<K: DeviceCopy + PartialEq, V: DeviceCopy, F: Fn(V, V) -> V> SumRuns<K, V, F
     }
 
     #[inline(always)]
-    pub fn join(&self, (ended, open): Runs<K, V>, (more, last): Runs<K, V>) -> Runs<K, V> {
+    pub fn join<N: Default + PartialEq + Copy>(
+        &self,
+        (ended, open): Runs<N, V>,
+        (more, last): Runs<N, V>,
+    ) -> Runs<N, V>
+    where
+        Wrapping<N>: Add<Output = Wrapping<N>>,
+    {
         (
-            ended.wrapping_add(more),
-            if more > 0 { last } else { (open.0, (self.op)(open.1, last.1)) },
+            (Wrapping(ended) + Wrapping(more)).0,
+            if more == N::default() { (self.op)(open, last) } else { last },
         )
     }
 
-    /// Ends the last run.
+    /// Ends the run of this number with its sum, and starts the next with its key.
     #[inline(always)]
-    pub unsafe fn close(
-        sink: &Counted<Pairs<K, V>>,
-        all: Option<Runs<K, V>>,
-    ) -> Result<(), Misfit> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let Some((ended, open)) = all else { return sink.close(0) };
-            sink.put(ended, open);
-            sink.close(ended + 1)
+    pub unsafe fn put(&self, run: usize, (key, sum): (K, V)) {
+        let (keys, sums) = self.sink.sink;
+        if run.wrapping_add(1) < self.sink.sink.len() {
+            // SAFETY: the caller's promise, and the test.
+            unsafe { (keys.set(run.wrapping_add(1), key), sums.set(run, sum)) };
         }
+    }
+
+    /// Starts the first run, and ends the last.
+    #[inline(always)]
+    pub unsafe fn close(&self, all: Option<Runs<usize, V>>) -> Result<(), Misfit> {
+        let (keys, sums) = self.sink.sink;
+        // SAFETY: the caller's promise. If there is a run, it has an element, and all have room.
+        unsafe {
+            let Some((ended, open)) = all else { return self.sink.close(0) };
+            self.sink.close(ended + 1)?;
+            keys.set(0, self.source.0.get(0));
+            sums.set(ended, open);
+        }
+        Ok(())
     }
 }
 
-/// An exclusive scan leaves a run's sum in the slot of the element that ends it.
+/// Each lane lists the runs that its elements end. A scan then gives the first of those its beginning.
 impl<K, V, F> Stage for (SumRuns<K, V, F>, Tiles)
 where
     K: DeviceCopy + PartialEq,
@@ -219,37 +270,39 @@ where
 
     #[inline(always)]
     unsafe fn thread(self, run: Run) {
-        let (runs, tiles) = self;
-        let (ends_run, op) = (SumRuns::<K, V, F>::ends_run, |a, b| runs.join(a, b));
-        // SAFETY: the caller's promise. Lanes read each other's slots before the scan's barriers,
-        // and again only once all have written. Each run's place follows from one set of marks.
+        let (ends_run, tiles) = (SumRuns::<K, V, F>::ends_run, self.1);
+        // SAFETY: the caller's promise. Lanes read each other's slots before any is written, and again
+        // only once all are. A list is never longer than the elements that its lane has been shown.
         unsafe {
-            let (source, sink) = (runs.source.counted(), runs.sink.counted());
+            let runs @ SumRuns { source, op, .. } = self.0.counted();
             let mut total = (source.len() == 0 && block() == 0).then_some(None);
             if let Some((ticket, segment)) = tiles.next(&source) {
-                let marks = segment.mark(&source, ends_run);
-                let own_marks = segment.own_marks(marks);
-                let lift = |marks: &mut u64, pair| (replace(marks, *marks >> 1) as usize & 1, pair);
-                let mut left = own_marks;
-                let own = segment.fold_own(|_, pair| lift(&mut left, pair), &op);
-                let [mut sum, all] = tiles.scan((ticket, run), own, &op);
-                let start = broadcast(Some(sum.map_or(0, |(ended, _)| ended)), 0);
-                left = own_marks;
-                segment.each_own::<true>(|_, slot| {
-                    let own = lift(&mut left, *slot);
-                    *slot = sum.map_or(*slot, |(_, open)| open);
-                    sum = join(sum, Some(own), &op);
-                });
+                let (start, list) = (segment.own_start(), segment.own_list());
                 sync_warp();
-                segment.each_marked(marks, |_, pair, is_marked, before| {
-                    if is_marked {
-                        sink.put(start.wrapping_add(before as usize), pair);
-                    }
-                });
+                let (mut last, mut open, mut ended) = (start.and_then(|start| start.0), None, 0u32);
+                segment.each_own::<false>(
+                    #[inline(always)]
+                    |&mut (key, value)| {
+                        if ends_run(last.replace((key, value)), (key, value)) {
+                            *list.add(ended as usize) = (key, open.take().unwrap_or(value));
+                            ended = ended.wrapping_add(1);
+                        }
+                        open = join(open, Some(value), &op);
+                    },
+                );
+                let (near, far) = (|a, b| runs.join::<u32>(a, b), |a, b| runs.join::<usize>(a, b));
+                let (own, widen) =
+                    (open.map(|open| (ended, open)), |(ended, open)| (ended as usize, open));
+                let [before, all] = tiles.scan((ticket, run), (own, &near), (&widen, &far));
+                if let (1.., Some((_, begun)), Some((last, first))) = (ended, before, start) {
+                    (*list).1 = if ends_run(last, first) { begun } else { op(begun, (*list).1) };
+                }
+                let first = broadcast(Some(before.map_or(0, |(ended, _)| ended)), 0);
+                segment.each_listed(ended, |number, pair| runs.put(first + number as usize, pair));
                 total = (tiles.end(ticket, source.len()) == source.len()).then_some(all);
             }
             if let (0, Some(total)) = (rank(), total)
-                && let Err(misfit) = SumRuns::<K, V, F>::close(&sink, total)
+                && let Err(misfit) = runs.close(total)
             {
                 run.refuse(misfit);
             }

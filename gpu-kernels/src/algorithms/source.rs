@@ -1,7 +1,7 @@
 //! Where an algorithm's elements come from and go to: views, tuples of them, and their transforms.
 
 use super::Portable;
-use crate::intrinsics::Word;
+use crate::intrinsics::{self, Word};
 use crate::kernel::VECTOR_BYTES;
 use crate::kernel::sequence::{Misfit, Sequence};
 use crate::{Aligned, DeviceCopy, shared};
@@ -16,7 +16,8 @@ pub trait Source: Portable {
     type Item: DeviceCopy;
     /// The user's closures in it.
     type Captures;
-    /// Whether its elements must pass through registers.
+    /// Whether its elements must pass through registers. Reductions and scans fetch each of those
+    /// once, and group them as they would any others.
     const IS_COMPUTED: bool = false;
 
     fn len(&self) -> usize;
@@ -43,6 +44,17 @@ pub trait Source: Portable {
     #[inline(always)]
     fn vectors(&self, _index: usize) -> Option<*mut Vector> {
         None
+    }
+
+    /// Asks the cache for elements that exist, and whose number is a multiple of 16.
+    #[inline(always)]
+    unsafe fn prefetch(&self, first: usize, len: usize) {
+        if intrinsics::architecture() >= 90
+            && let Some(address) = self.vectors(first)
+        {
+            // SAFETY: the caller's promise, so they are whole vectors.
+            unsafe { intrinsics::prefetch(address.cast(), (len * size_of::<Self::Item>()) as u32) };
+        }
     }
 
     /// Whether [`quad`](Self::quad) may be called for this index, and for every fourth from there.
@@ -215,6 +227,12 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
+            unsafe fn prefetch(&self, first: usize, len: usize) {
+                // SAFETY: the caller's promise.
+                unsafe { $(self.$field.prefetch(first, len);)* }
+            }
+
+            #[inline(always)]
             fn has_quads(&self, index: usize) -> bool {
                 $(self.$field.has_quads(index))&&*
             }
@@ -290,6 +308,12 @@ impl<S: Source, U: DeviceCopy, F: Fn(S::Item) -> U + Portable> Source for Mapped
     unsafe fn get(&self, index: usize) -> U {
         // SAFETY: the caller's promise.
         self.1(unsafe { self.0.get(index) })
+    }
+
+    #[inline(always)]
+    unsafe fn prefetch(&self, first: usize, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.prefetch(first, len) }
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! How much each thread and block takes. No value depends on the GPU, so floats' bits do not.
 //!
-//! Those marked as swept were the best of four to six on an H100, over several kernels and lengths.
+//! Those marked as swept were the best of two to six on an H100, over several kernels and lengths.
 //! The others follow from the sizes of shared memory and registers.
 
 use crate::kernel::param;
@@ -15,27 +15,48 @@ const LARGEST_MERGED: usize = MOST_BYTES / 2;
 
 /// The most bytes of a thread in a scan or a selection. Swept.
 const SCAN_BYTES: usize = 176;
-/// The same in a reduction or a histogram. Swept.
-const SWEEP_BYTES: usize = 144;
 /// The same in a merge, which has two tiles.
 const MERGE_BYTES: usize = 72;
-/// The same in a radix sort, where they are in registers too.
-const RADIX_BYTES: usize = 144;
+/// The same in a radix sort, for keys and then for values. Keys are in registers too.
+const RADIX_BYTES: usize = 176;
+/// The most keys of a thread there.
+pub(super) const MOST_RADIX_ITEMS: usize = 32;
 
 /// Tiles are made larger only while there would be more than this many. Swept.
-const ENOUGH_TILES: usize = 256;
-/// The most blocks of a reduction or a histogram. Each takes several tiles of a longer input.
-pub const MOST_BLOCKS: usize = 1024;
+const ENOUGH_TILES: usize = 128;
+/// About so many blocks of a scan start at once. Prefetching their tiles only slows them. Swept.
+pub(super) const FIRST_WAVE: usize = 660;
+/// The most blocks of a reduction. Their warps take several steps of a longer input. Swept.
+pub const REDUCING_BLOCKS: usize = 512;
 /// In a merge of more tiles, a kernel of its own finds their ends, with fewer loads. Swept.
 pub const MOST_SEARCHING_TILES: usize = 1024;
+/// That kernel spreads its scattered loads over up to this many blocks before it fills them. Swept.
+pub const SPLITTING_BLOCKS: usize = 1024;
 /// The most bins that a block counts in shared memory.
 pub const SHARED_BINS: usize = 4096;
+
+const fn check_size<T>() {
+    assert!(
+        matches!(size_of::<T>(), 1..=LARGEST),
+        "algorithms take elements, or keys with their values, of 1 to 128 bytes"
+    );
+}
 
 /// The elements that a thread moves between shared memory and its registers at once. If that is one,
 /// it may be of any size; otherwise they make whole vectors.
 pub(super) const fn lanes<T>() -> usize {
     let lanes = param::lanes(size_of::<T>());
     if lanes * size_of::<T>() <= 64 { lanes } else { 1 }
+}
+
+/// The neighbouring elements that a lane loads into its registers at once.
+pub(super) const fn group<T>() -> usize {
+    check_size::<T>();
+    match lanes::<T>() {
+        _ if size_of::<T>() > 32 => 1,
+        ..=4 => 4,
+        lanes => lanes,
+    }
 }
 
 pub(super) const fn merge_items<T>() -> usize {
@@ -50,11 +71,25 @@ pub(super) const fn merge_items<T>() -> usize {
     }
 }
 
-pub const fn radix_items<T>() -> usize {
-    match RADIX_BYTES / size_of::<T>() {
-        items @ ..=32 => items,
-        _ => 32,
+pub(super) const fn radix_items<K, V>() -> usize {
+    let (key, value) = (size_of::<K>(), size_of::<V>());
+    match RADIX_BYTES / if key > value { key } else { value } {
+        0 => 1,
+        items @ ..=MOST_RADIX_ITEMS => items,
+        _ => MOST_RADIX_ITEMS,
     }
+}
+
+/// The blocks of a histogram. More of them count sooner, but each ends by adding to the same bins, so
+/// the best number grows as the length's root. Swept. None gets 2³² elements.
+pub(super) fn counting_blocks(len: usize) -> usize {
+    (len.isqrt() / 12).min(len.div_ceil(4096)).clamp(1, 264).max(len.div_ceil(1 << 31))
+}
+
+/// Whether a block that counts `len` elements gives each lane bins of its own. With larger elements,
+/// memory is the limit and not the conflicts between lanes. Swept.
+pub(super) fn has_bins_for_lanes<T>(len: usize, bins: usize) -> bool {
+    size_of::<T>() < 4 && bins <= 256 && len >= 128 * bins
 }
 
 /// How an input is cut into tiles.
@@ -68,12 +103,7 @@ pub struct Tiling {
 impl Tiling {
     /// One tile if that can hold everything, since its block then waits for no other.
     fn choose<T>(len: usize, unit: usize, most_units: usize) -> Self {
-        const {
-            assert!(
-                matches!(size_of::<T>(), 1..=LARGEST),
-                "algorithms take elements, or keys with their values, of 1 to 128 bytes"
-            );
-        }
+        const { check_size::<T>() };
         let (most, rows) = ((most_units.max(1) - 1) | 1, len.div_ceil(unit * THREADS as usize));
         let units = if rows <= most { rows } else { rows.div_ceil(ENOUGH_TILES) };
         Self { items: (unit * (units | 1).min(most)) as u32 }
@@ -84,10 +114,6 @@ impl Tiling {
         let bytes = lanes::<T>() * size_of::<T>().max(1);
         let units = SCAN_BYTES.div_ceil(bytes).min(MOST_BYTES / bytes);
         Self::choose::<T>(len, lanes::<T>(), units.min(64 / lanes::<T>()))
-    }
-
-    pub fn for_sweep<T>(len: usize) -> Self {
-        Self::choose::<T>(len, lanes::<T>(), SWEEP_BYTES / (lanes::<T>() * size_of::<T>().max(1)))
     }
 
     pub fn for_merge<T>(len: usize) -> Self {
@@ -109,11 +135,5 @@ impl Tiling {
     #[inline(always)]
     pub fn tiles(self, len: usize) -> usize {
         len.div_ceil(self.tile()).max(1)
-    }
-
-    /// The blocks of a sweep over `len` elements, and the tiles of each.
-    pub fn rounds(self, len: usize) -> (usize, usize) {
-        let rounds = self.tiles(len).div_ceil(MOST_BLOCKS);
-        (self.tiles(len).div_ceil(rounds), rounds)
     }
 }

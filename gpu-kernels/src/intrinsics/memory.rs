@@ -94,6 +94,13 @@ intrinsics! {
         cpu: unsafe { AtomicU64::from_ptr(counter.cast()) }.fetch_add(1, Relaxed),
     }
 
+    /// Gives back a loop's index, at its top. The compilers then neither unroll the loop nor prepare
+    /// its addresses outside it, both of which cost registers.
+    fn keep_rolled(index: usize) -> usize {
+        gpu: r#"%r = call i64 asm sideeffect ".pragma \22nounroll\22; mov.b64 $0, $1;", "=l,l"(i64 %index)"#,
+        cpu: index,
+    }
+
     /// Makes any bytes a number. Those that were not initialised become arbitrary.
     fn freeze(word: Word) -> u32 {
         gpu: "%r = freeze i32 %word",

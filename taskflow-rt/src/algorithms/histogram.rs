@@ -1,6 +1,5 @@
 //! Counting into bins.
 
-use super::reduce::sweep;
 use super::{Algorithm, Counter, Portable, cpu};
 use crate::data::Data;
 use crate::describe::{Arguments, Launches};
@@ -8,6 +7,7 @@ use crate::error::{Result, fail};
 use crate::executor::Threads;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
+use gpu_kernels::algorithms::board::Board;
 use gpu_kernels::algorithms::histogram::{Binning, ByClosure, Histogram};
 use gpu_kernels::algorithms::movement::{Clear, SPAN};
 use gpu_kernels::algorithms::source::Store;
@@ -30,20 +30,6 @@ pub fn histogram<T: DeviceCopy, C: Counter, B: Into<Option<usize>>>(
     routine("histogram", ["input", "bins"], (input, bins), make)
 }
 
-/// Launches the kernel that adds to the bins.
-///
-/// # Safety
-///
-/// That of [`Work::plan`].
-pub(super) unsafe fn count<T: DeviceCopy, C: Counter, B: Binning<T>>(
-    launches: &mut Launches<'_>,
-    histogram: Histogram<T, C, B>,
-) -> Result<()> {
-    let (blocks, sweep) = sweep::<T>(histogram.source.len);
-    // SAFETY: the caller's promise.
-    unsafe { launches.kernel(blocks, (histogram, sweep)) }
-}
-
 impl<T: DeviceCopy, C: Counter, B: Binning<T>> Work for Histogram<T, C, B> {
     fn check(&self, _: &Arguments) -> Result<()> {
         if self.source.len > C::MOST {
@@ -57,23 +43,26 @@ impl<T: DeviceCopy, C: Counter, B: Binning<T>> Work for Histogram<T, C, B> {
     }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
-        // SAFETY: the caller's promise.
+        let (blocks, mut tally) = self.tally();
+        tally.board = tally.fits().then(|| Board(launches.board(Board::words::<bool>(blocks, 1))));
+        let spans = if tally.board.is_some() { 0 } else { self.bins.len.div_ceil(SPAN) };
+        // SAFETY: the caller's promise. One kernel or the other clears the bins.
         unsafe {
-            launches.kernel(self.bins.len.div_ceil(SPAN), Clear(self.bins))?;
-            count(launches, self)
+            launches.kernel(spans, Clear(self.bins))?;
+            launches.kernel(blocks, (self, tally))
         }
     }
 
     /// A chunk has bins of its own, and is long enough to pay for them.
     unsafe fn run_on_cpu(self, threads: Threads<'_>) -> Result<(), Misfit> {
-        // SAFETY: the caller's promise. All additions to the shared bins are atomic.
+        // SAFETY: the caller's promise. Each of the bins is written by one thread.
         unsafe {
             let (source, bins, binning) =
                 (self.source.counted(), self.bins.counted(), self.binning);
-            (0..bins.len).for_each(|bin| bins.set(bin, C::default()));
-            let size = source.len.div_ceil(2 * threads.count()).max(cpu::CHUNK).max(bins.len);
-            cpu::map_chunks(threads, (source.len, size), |chunk| {
-                let mut own = vec![0usize; bins.len];
+            let share = source.len.div_ceil(threads.count()).max(bins.len);
+            let size = share.clamp(cpu::CHUNK, u32::MAX as usize);
+            let tallies = cpu::map_chunks(threads, (source.len, size), |chunk| {
+                let mut own = vec![0u32; bins.len];
                 cpu::fold(source, chunk, own.as_mut_slice(), |own, _, item| {
                     binning.each_bin(item, |bin| {
                         B::require(bin < own.len());
@@ -81,8 +70,15 @@ impl<T: DeviceCopy, C: Counter, B: Binning<T>> Work for Histogram<T, C, B> {
                     });
                     own
                 });
-                let used = own.into_iter().enumerate().filter(|&(_, count)| count > 0);
-                used.for_each(|(bin, count)| C::add(bins.at(bin), count));
+                own
+            });
+            cpu::map_chunks(threads, (bins.len, cpu::CHUNK), |chunk| {
+                let mut sums = vec![0; chunk.len()];
+                for tally in &tallies {
+                    let counts = sums.iter_mut().zip(&tally[chunk.clone()]);
+                    counts.for_each(|(sum, &count)| *sum += count as usize);
+                }
+                chunk.zip(sums).for_each(|(bin, sum)| bins.set(bin, C::of(sum)));
             });
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::merge::{Cuts, Merge, Splits};
 use gpu_kernels::algorithms::source::Store;
-use gpu_kernels::algorithms::tuning::{MOST_SEARCHING_TILES, Tiling};
+use gpu_kernels::algorithms::tuning::{MOST_SEARCHING_TILES, SPLITTING_BLOCKS, Tiling};
 use gpu_kernels::kernel::sequence::{Misfit, Overwrites, Reads};
 use gpu_kernels::kernel::stage::THREADS;
 use std::cmp::Ordering;
@@ -63,12 +63,12 @@ pub(super) fn by_key<K: DeviceCopy, V: DeviceCopy>(
 
 /// How to cut merges of `len` elements, with memory for their splits if those are found apart.
 pub(super) fn cuts(launches: &mut Launches<'_>, tiling: Tiling, len: usize) -> Cuts {
-    let tiles = Some(tiling.tiles(len)).filter(|&tiles| tiles > MOST_SEARCHING_TILES);
-    Cuts {
-        tiling,
-        pass: None,
-        splits: tiles.map_or(std::ptr::null_mut(), |tiles| launches.scratch(tiles)),
-    }
+    let (tiles, is_wide) = (tiling.tiles(len), len > u32::MAX as usize);
+    let splits = match tiles > MOST_SEARCHING_TILES {
+        true => launches.scratch(tiles.div_ceil(if is_wide { 1 } else { 2 })),
+        false => std::ptr::null_mut(),
+    };
+    Cuts { tiling, pass: None, splits, is_wide }
 }
 
 /// # Safety
@@ -80,10 +80,11 @@ pub(super) unsafe fn launch<S: Store, F: Fn(&S::Item, &S::Item) -> bool + Portab
     cuts: Cuts,
 ) -> Result<()> {
     let tiles = cuts.tiling.tiles(merge.sink.len());
-    let searches = if tiles > MOST_SEARCHING_TILES { tiles.div_ceil(THREADS as usize) } else { 0 };
+    let each = tiles.div_ceil(SPLITTING_BLOCKS).min(THREADS as usize);
+    let searches = if tiles > MOST_SEARCHING_TILES { tiles.div_ceil(each) } else { 0 };
     // SAFETY: the caller's promise.
     unsafe {
-        launches.kernel(searches, Splits(merge, cuts, tiles))?;
+        launches.kernel(searches, Splits { merge, cuts, tiles, each })?;
         launches.kernel(tiles, (merge, cuts))
     }
 }

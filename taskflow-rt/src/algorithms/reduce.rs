@@ -10,9 +10,8 @@ use crate::task::Arg;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::board::Board;
-use gpu_kernels::algorithms::reduce::{Reduce, Sweep};
+use gpu_kernels::algorithms::reduce::{Reduce, Shares};
 use gpu_kernels::algorithms::source::{Mapped, Source};
-use gpu_kernels::algorithms::tuning::Tiling;
 use gpu_kernels::kernel::param::Uniform;
 use gpu_kernels::kernel::sequence::{Misfit, Reads, Sets};
 use std::cmp::Ordering;
@@ -145,13 +144,6 @@ pub fn count_if<T: DeviceCopy>(
     routine("count_if", ["input", "result"], (input, result), move |operands| work(operands, test))
 }
 
-/// The blocks of a sweep over `len` elements, and how they go about it.
-pub(super) fn sweep<T>(len: usize) -> (usize, Sweep) {
-    let tiling = Tiling::for_sweep::<T>(len);
-    let (blocks, rounds) = tiling.rounds(len);
-    (blocks, Sweep { tiling, rounds })
-}
-
 impl<S, I, R, A, L, F, E> Work for Reduce<S, I, R, L, F, E>
 where
     S: Source,
@@ -165,10 +157,11 @@ where
     const IS_ONE_KERNEL: bool = true;
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
-        let (blocks, sweep) = sweep::<S::Item>(self.source.len());
+        let shares = Shares::new::<S::Item>(self.source.len());
+        let blocks = shares.blocks().max(1) as usize;
         let board = Board(launches.board(Board::words::<A>(blocks, blocks)));
         // SAFETY: the caller's promise, and the board has a value for each block.
-        unsafe { launches.kernel(blocks, (self, sweep, board)) }
+        unsafe { launches.kernel(blocks, (self, shares, board)) }
     }
 
     unsafe fn run_on_cpu(self, threads: Threads<'_>) -> Result<(), Misfit> {

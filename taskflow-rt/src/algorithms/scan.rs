@@ -91,12 +91,13 @@ pub fn transform_exclusive_scan<A: Inputs<M, T>, M: Portable, T: DeviceCopy>(
     routine("exclusive_scan", [names, &["output", "init"]].concat(), (inputs, output, init), make)
 }
 
-/// Launches a kernel that scans sums of the type `A` over `len` elements of the type `T`.
+/// Launches a kernel that scans `len` elements of the type `T`, with sums of the type `L` within a tile
+/// and `A` beyond.
 ///
 /// # Safety
 ///
 /// That of [`Work::plan`].
-pub(super) unsafe fn in_tiles<T, A, K>(
+pub(super) unsafe fn in_tiles<T, L, A, K>(
     launches: &mut Launches<'_>,
     len: usize,
     work: K,
@@ -105,7 +106,7 @@ where
     (K, Tiles): Stage,
 {
     let tiling = Tiling::for_scan::<T>(len);
-    let board = Board(launches.board(Board::tree_words::<A>(tiling.tiles(len))));
+    let board = Board(launches.board(Board::tree_words::<L, A>(tiling.tiles(len))));
     // SAFETY: the caller's promise. There is a block for each tile, and the board is for as many.
     unsafe { launches.kernel(tiling.tiles(len), (work, Tiles { tiling, board })) }
 }
@@ -115,7 +116,7 @@ impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, 
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { in_tiles::<S::Item, S::Item, _>(launches, self.source.len(), self) }
+        unsafe { in_tiles::<S::Item, S::Item, S::Item, _>(launches, self.source.len(), self) }
     }
 
     unsafe fn run_on_cpu(self, threads: Threads<'_>) -> Result<(), Misfit> {
@@ -124,10 +125,16 @@ impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, 
             let (source, init) = (self.source.counted(), self.init.map(|init| init.get()));
             let (sink, op) = (self.sink, self.op);
             let total = |chunk| cpu::sum(source, chunk, |_, item| item, op);
-            cpu::scan((threads, source.len()), op, total, |chunk, before| match sink.is_dense() {
-                true => scan_chunk((source, sink.densely()), chunk, [init, before], op),
-                false => scan_chunk((source, sink), chunk, [init, before], op),
-            });
+            cpu::scan(
+                (threads, source.len()),
+                op,
+                total,
+                #[inline(always)]
+                |chunk, before| match sink.is_dense() {
+                    true => scan_chunk((source, sink.densely()), chunk, [init, before], op),
+                    false => scan_chunk((source, sink), chunk, [init, before], op),
+                },
+            );
         }
         Ok(())
     }

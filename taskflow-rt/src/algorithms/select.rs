@@ -168,7 +168,7 @@ where
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { in_tiles::<T, usize, _>(launches, self.source.len, self) }
+        unsafe { in_tiles::<T, u32, usize, _>(launches, self.source.len, self) }
     }
 
     /// All elements are tested before any is moved. In place, one thread then moves them, in order.
@@ -216,33 +216,35 @@ where
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { in_tiles::<(K, V), Runs<K, V>, _>(launches, self.source.len(), self) }
+        unsafe {
+            in_tiles::<(K, V), Runs<u32, V>, Runs<usize, V>, _>(launches, self.source.len(), self)
+        }
     }
 
     unsafe fn run_on_cpu(self, threads: Threads<'_>) -> Result<(), Misfit> {
         // SAFETY: the caller's promise. Each run is written by the chunk that has the element after it.
         unsafe {
-            let (source, sink) = (self.source.counted(), self.sink.counted());
-            let op = |a, b| self.join(a, b);
+            let runs = self.counted();
+            let (source, op) = (runs.source, |a, b| runs.join(a, b));
             let marks = mark(threads, source, Self::ends_run);
-            let lift = |index: usize, pair| {
+            let lift = |index: usize, (_, value)| {
                 let word = marks[index / cpu::CHUNK][index % cpu::CHUNK / 64];
-                ((word >> (index % 64) & 1) as usize, pair)
+                ((word >> (index % 64) & 1) as usize, value)
             };
             let finish = |chunk, before| {
-                let step = |sum, index, pair| {
-                    let own: Runs<K, V> = lift(index, pair);
+                let step = |sum, index, pair: (K, V)| {
+                    let own: Runs<usize, V> = lift(index, pair);
                     if own.0 > 0
                         && let Some((ended, open)) = join(before, sum, &op)
                     {
-                        sink.put(ended, open);
+                        runs.put(ended, (pair.0, open));
                     }
                     join(sum, Some(own), &op)
                 };
                 cpu::fold(source, chunk, None, step).expect("a chunk is not empty")
             };
             let total = |chunk| cpu::sum(source, chunk, lift, op);
-            Self::close(&sink, cpu::scan((threads, source.len()), op, total, finish))
+            runs.close(cpu::scan((threads, source.len()), op, total, finish))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Stable sorts, in place. On a GPU they need scratch memory as large as their data.
 
 use super::merge::{self, by_key, less};
-use super::{Algorithm, Portable, SortKey, alike, cpu, histogram};
+use super::{Algorithm, Portable, SortKey, alike, cpu};
 use crate::data::Data;
 use crate::describe::Launches;
 use crate::error::Result;
@@ -9,7 +9,7 @@ use crate::executor::Threads;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::histogram::Histogram;
-use gpu_kernels::algorithms::key::Record;
+use gpu_kernels::algorithms::key::Records;
 use gpu_kernels::algorithms::merge::{Cuts, Job, Merge, SortTiles};
 use gpu_kernels::algorithms::movement::{Clear, Move, SPAN};
 use gpu_kernels::algorithms::radix::{ByDigits, DIGITS, Pass, Progress};
@@ -22,7 +22,7 @@ use std::ops::Range;
 /// Sorts numbers. Floats take the order of `total_cmp`: -0.0 before 0.0, and NaN at either end by
 /// its sign. On a GPU this is a radix sort, which is faster than [`sort_by`].
 pub fn sort<K: SortKey>(keys: &mut impl Data<Element = K>) -> Algorithm<Updates<K>> {
-    routine("sort", ["keys"], keys, |Updates(keys)| ByBits { data: keys, keys })
+    routine("sort", ["keys"], keys, |Updates(keys)| ByBits(keys))
 }
 
 /// A [`sort`] of keys, each of which takes its value along. Equal keys keep their order.
@@ -30,7 +30,7 @@ pub fn sort_by_key<K: SortKey, V: DeviceCopy>(
     keys: &mut impl Data<Element = K>,
     values: &mut impl Data<Element = V>,
 ) -> Algorithm<(Updates<K>, Updates<V>)> {
-    let make = |(Updates(keys), Updates(values))| alike(ByBits { data: (keys, values), keys }, 2);
+    let make = |(Updates(keys), Updates(values))| alike(ByBits((keys, values)), 2);
     routine("sort_by_key", ["keys", "values"], (keys, values), make)
 }
 
@@ -161,26 +161,22 @@ impl<S: Store, F: Fn(&S::Item, &S::Item) -> Ordering + Portable> Work for ByComp
     }
 }
 
-/// `keys` are those of the data.
-struct ByBits<S, K> {
-    data: S,
-    keys: Sequence<K>,
+struct ByBits<S>(S);
+
+#[inline(always)]
+fn bits<S: Records>(record: &S::Item) -> <S::Key as SortKey>::Bits {
+    S::key(record).bits()
 }
 
 #[inline(always)]
-fn bits<R: Record>(record: &R) -> <R::Key as SortKey>::Bits {
-    { *record }.key().bits()
+fn precedes<S: Records>(a: &S::Item, b: &S::Item) -> bool {
+    bits::<S>(a) < bits::<S>(b)
 }
 
-#[inline(always)]
-fn precedes<R: Record>(a: &R, b: &R) -> bool {
-    bits(a) < bits(b)
-}
-
-impl<S: Store<Item: Record<Key = K>>, K: SortKey> Work for ByBits<S, K> {
+impl<S: Records> Work for ByBits<S> {
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
-        let (data, len, passes) = (self.data, self.data.len(), size_of::<K>());
-        let (tiling, less) = (Tiling::for_sort::<S::Item>(len), precedes::<S::Item>);
+        let (data, len, passes) = (self.0, self.0.len(), size_of::<S::Key>());
+        let (tiling, less) = (Tiling::for_sort::<S::Item>(len), precedes::<S>);
         if tiling.tiles(len) == 1 {
             // SAFETY: the caller's promise.
             return unsafe { launches.kernel(1, SortTiles { from: data, to: data, less, tiling }) };
@@ -194,12 +190,14 @@ impl<S: Store<Item: Record<Key = K>>, K: SortKey> Work for ByBits<S, K> {
             (Sequence::new(counts, passes * DIGITS), counts.wrapping_add(cleared - passes));
         let stores =
             [if data.is_dense() { data } else { spare(launches, data) }, spare(launches, data)];
+        let histogram = Histogram { source: data.keys(), bins, binning: ByDigits };
+        let (blocks, tally) = histogram.tally();
         let moves = |is_needed| if is_needed { len.div_ceil(SPAN) } else { 0 };
         // SAFETY: the caller's promise. The passes are given dense stores, and what they need of the
         // scratch memory has been cleared and counted.
         unsafe {
             launches.kernel(cleared.div_ceil(SPAN), Clear(Sequence::new(counts, cleared)))?;
-            histogram::count(launches, Histogram { source: self.keys, bins, binning: ByDigits })?;
+            launches.kernel(blocks, (histogram, tally))?;
             launches.kernel(moves(!data.is_dense()), Move(data, stores[0]))?;
             for pass in 0..passes {
                 let (from, to) = (stores[pass % 2], stores[(pass + 1) % 2]);
@@ -217,12 +215,12 @@ impl<S: Store<Item: Record<Key = K>>, K: SortKey> Work for ByBits<S, K> {
 
     /// Equal keys without values cannot be told apart, so they need no stable sort.
     unsafe fn run_on_cpu(self, threads: Threads<'_>) -> Result<(), Misfit> {
-        let sort = |items: &mut [S::Item]| match size_of::<S::Item>() > size_of::<K>() {
-            true => items.sort_by_key(bits),
-            false => items.sort_unstable_by_key(bits),
+        let sort = |items: &mut [S::Item]| match size_of::<S::Item>() > size_of::<S::Key>() {
+            true => items.sort_by_key(bits::<S>),
+            false => items.sort_unstable_by_key(bits::<S>),
         };
         // SAFETY: the caller's promise.
-        unsafe { sort_on_cpu(self.data, threads, sort, precedes::<S::Item>) };
+        unsafe { sort_on_cpu(self.0, threads, sort, precedes::<S>) };
         Ok(())
     }
 }
