@@ -98,16 +98,25 @@ macro_rules! register {
 }
 
 mod floats;
+mod holes;
 mod markers;
 mod memory;
 mod threads;
 mod warps;
 
-pub(crate) use {floats::*, markers::*, memory::*, threads::*, warps::*};
+pub(crate) use {floats::*, holes::*, markers::*, memory::*, threads::*, warps::*};
 
 /// The GPU meaning of every intrinsic, as one module in several parts.
-pub(crate) const DEVICE_IR: &[&str] =
-    &[IR, floats::IR, memory::DECLARATIONS, memory::IR, threads::IR, warps::IR, markers::IR];
+pub(crate) const DEVICE_IR: &[&str] = &[
+    IR,
+    floats::IR,
+    holes::IR,
+    memory::DECLARATIONS,
+    memory::IR,
+    threads::IR,
+    warps::IR,
+    markers::IR,
+];
 
 intrinsics! {
     /// Reads a flag in device memory. A cached value will do: it only has to show what kernels

@@ -46,6 +46,19 @@ pub struct KernelCode {
     pub sm_75: &'static str,
     /// The module for compute capability 9.0 and later.
     pub sm_90: &'static str,
+    /// What the runtime can splice together with other kernels.
+    pub splice: Splice,
+}
+
+/// PTX for every supported GPU, with holes between backticks.
+pub struct Splice {
+    /// What the text needs outside its entry. No other kernel has these names.
+    pub declarations: &'static str,
+    /// A block that is one call of an element-wise kernel, or a stage's module. Empty if the kernel
+    /// cannot be spliced.
+    pub text: &'static str,
+    /// A bit for each parameter whose element the call reads.
+    pub reads: u64,
 }
 
 /// Why a kernel has no PTX.

@@ -3,7 +3,7 @@
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use std::sync::atomic::{AtomicBool, Ordering};
-use taskflow_rt_ptx::{DeviceCode, KernelCode, Outcome};
+use taskflow_rt_ptx::{DeviceCode, KernelCode, Outcome, Splice};
 
 /// The crate's PTX for the first macro that asks, and nothing for the others.
 ///
@@ -40,12 +40,14 @@ pub(crate) fn once() -> TokenStream {
             may_panic,
             sm_75,
             sm_90,
+            splice: Splice { declarations, text, reads },
         } = kernel;
         quote! {
             #private::registry::KernelCode {
                 key: #key, type_name: #type_name, size: #size, align: #align, entry: #entry,
                 shared_bytes: #shared_bytes, tiled: #tiled, prints: #prints, recursive: #recursive,
                 may_panic: #may_panic, sm_75: #sm_75, sm_90: #sm_90,
+                splice: #private::registry::Splice { declarations: #declarations, text: #text, reads: #reads },
             }
         }
     });

@@ -95,6 +95,11 @@ impl Device {
         self.0 == Backend::Emulator
     }
 
+    /// An emulator shows, with no GPU, what the optimiser does on one.
+    pub(crate) fn plans_as_gpu(&self) -> bool {
+        self.is_gpu() || self.emulates()
+    }
+
     /// Whether this is a GPU.
     pub fn is_gpu(&self) -> bool {
         self.as_gpu().is_some()

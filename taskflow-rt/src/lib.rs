@@ -45,6 +45,8 @@ mod describe;
 mod check;
 mod plan;
 
+mod optimise;
+
 mod run;
 
 mod task;
@@ -69,6 +71,7 @@ pub use gpu_kernels::math::FloatExt;
 pub use gpu_kernels::{
     Aligned, DeviceCopy, Zeroable, atomic, block, misc, shared, shared_array, thread, warp,
 };
+pub use run::Optimiser;
 /// std's macros work in kernels. They are here so that code for `cuda_std` only changes its imports.
 #[doc(no_inline)]
 pub use std::{assert_eq, assert_ne, print, println};

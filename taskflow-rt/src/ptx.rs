@@ -4,6 +4,9 @@ use crate::error::{Error, ErrorKind, Result};
 use gpu_kernels::kernel::KernelInfo;
 use gpu_kernels::registry::{self, KernelCode};
 use once_cell::sync::Lazy;
+use rustc_hash::FxBuildHasher;
+use std::ffi::OsString;
+use std::hash::BuildHasher;
 use std::path::Path;
 use std::{env, fs, io};
 
@@ -22,19 +25,31 @@ pub(crate) fn find(kernel: &KernelInfo, on_gpu: bool) -> Result<Option<&'static 
 
 /// Obeys `TASKFLOW_DUMP_PTX`, the first time that it is called.
 pub(crate) fn dump_if_asked() -> Result<()> {
-    static OUTCOME: Lazy<Result<()>> = Lazy::new(|| {
-        let Some(folder) = env::var_os("TASKFLOW_DUMP_PTX").filter(|folder| !folder.is_empty())
-        else {
-            return Ok(());
-        };
-        dump(folder.as_ref()).map_err(|error| {
-            Error::new(
-                ErrorKind::Io,
-                format!("TASKFLOW_DUMP_PTX: cannot write to `{}`: {error}", folder.display()),
-            )
-        })
-    });
+    static OUTCOME: Lazy<Result<()>> = Lazy::new(|| in_folder(dump));
     OUTCOME.clone()
+}
+
+/// Obeys it for a fused kernel, whose PTX is for every supported GPU.
+pub(crate) fn dump_fused(ptx: impl FnOnce() -> String) -> Result<()> {
+    in_folder(|folder| {
+        let ptx = ptx();
+        fs::write(
+            folder.join(format!("fused_{:016x}.sm_75.ptx", FxBuildHasher.hash_one(&ptx))),
+            ptx,
+        )
+    })
+}
+
+fn in_folder(write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    static FOLDER: Lazy<Option<OsString>> =
+        Lazy::new(|| env::var_os("TASKFLOW_DUMP_PTX").filter(|folder| !folder.is_empty()));
+    let Some(folder) = &*FOLDER else { return Ok(()) };
+    write(folder.as_ref()).map_err(|error| {
+        Error::new(
+            ErrorKind::Io,
+            format!("TASKFLOW_DUMP_PTX: cannot write to `{}`: {error}", folder.display()),
+        )
+    })
 }
 
 fn dump(folder: &Path) -> io::Result<()> {

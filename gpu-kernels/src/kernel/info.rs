@@ -1,7 +1,7 @@
 //! A kernel instance with its type erased, for the runtime and for the PTX step.
 
 use super::param::{Param, Slot};
-use super::{Args, Floats, Form, Grid, Kernel, cooperative, elementwise, panic, raw};
+use super::{Args, Floats, Form, Grid, Kernel, cooperative, elementwise, panic, raw, splice};
 use crate::intrinsics::DEVICE_IR;
 use std::alloc::Layout;
 use std::any::TypeId;
@@ -32,6 +32,8 @@ struct Manifest {
     floats: Floats,
     max_threads: usize,
     min_blocks: usize,
+    /// Never called.
+    splice: Option<splice::Entry>,
 }
 
 /// A kernel instance with its type erased.
@@ -48,6 +50,8 @@ pub struct KernelInfo {
     pub spread_lanes: Option<usize>,
     /// A cooperative kernel's threads along x and y.
     pub block: [usize; 2],
+    /// [`Kernel::FED_INPUTS`].
+    pub fed_inputs: usize,
     slots: fn() -> Vec<Slot>,
     on_cpu: unsafe fn(*const u8, Grid, Range<usize>),
 }
@@ -86,6 +90,7 @@ impl KernelInfo {
                 Form::Cooperative => K::Params::BLOCK[0] * K::Params::BLOCK[1],
             },
             min_blocks: K::MIN_BLOCKS,
+            splice: splice::entry::<K>(),
         };
         Self {
             manifest,
@@ -94,6 +99,7 @@ impl KernelInfo {
             vector_lanes: elementwise::lanes::<K::Params>(true),
             spread_lanes: elementwise::lanes::<K::Params>(false),
             block: K::Params::BLOCK,
+            fed_inputs: K::FED_INPUTS,
             slots: slots::<K::Params>,
             on_cpu: on_cpu::<K>,
         }

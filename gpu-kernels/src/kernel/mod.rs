@@ -17,6 +17,7 @@ mod panic;
 pub mod param;
 mod raw;
 pub mod sequence;
+pub(crate) mod splice;
 pub mod stage;
 
 pub use args::{Args, Grid, Header, Walk};
@@ -74,6 +75,8 @@ pub unsafe trait Kernel: Sized + 'static {
     const MAX_THREADS: usize = 0;
     /// The blocks that should fit on a multiprocessor; zero for no wish.
     const MIN_BLOCKS: usize = 0;
+    /// Of a stage's parameters, so many from the first on can be fed by other kernels' bodies.
+    const FED_INPUTS: usize = 0;
     /// The parameters, as a list `(A, (B, ()))`.
     type Params: Param;
 
@@ -83,6 +86,14 @@ pub unsafe trait Kernel: Sized + 'static {
     ///
     /// For a raw kernel, whatever its author demands.
     unsafe fn call(items: <Self::Params as Param>::Item<'_>);
+
+    /// A stage's thread, with those inputs fed.
+    ///
+    /// # Safety
+    ///
+    /// That of [`call`](Self::call), and the runtime has spliced those bodies in.
+    #[inline(always)]
+    unsafe fn call_fed(_params: Self::Params) {}
 
     /// The kernel with its type erased. The crate in which this is instantiated gets its PTX.
     #[inline]

@@ -1,6 +1,6 @@
 //! The kinds of kernel parameter. Each type here is the slot that crosses the ABI.
 
-use super::Index;
+use super::{Index, splice};
 use crate::{DeviceCopy, SliceElement, intrinsics};
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -127,6 +127,16 @@ pub unsafe trait Param: Copy + 'static {
         body(self);
     }
 
+    /// Gives `body` a resolved parameter whose elements are those in the registers of a splice.
+    ///
+    /// # Safety
+    ///
+    /// It is at this position in a spliced kernel, and is no prefix.
+    #[inline(always)]
+    unsafe fn in_registers(self, _position: u32, body: impl FnOnce(Self)) {
+        body(self);
+    }
+
     /// The argument for one call.
     ///
     /// # Safety
@@ -182,6 +192,24 @@ unsafe impl<H: Param, T: Param> Param for (H, T) {
                 |head| {
                     self.1.staged::<N, STEP>(
                         first,
+                        #[inline(always)]
+                        |tail| body((head, tail)),
+                    );
+                },
+            );
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn in_registers(self, position: u32, body: impl FnOnce(Self)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.in_registers(
+                position,
+                #[inline(always)]
+                |head| {
+                    self.1.in_registers(
+                        position.wrapping_add(1),
                         #[inline(always)]
                         |tail| body((head, tail)),
                     );
@@ -260,6 +288,17 @@ unsafe impl<T: DeviceCopy> Param for Uniform<T> {
             }
         }
         self
+    }
+
+    #[inline(always)]
+    unsafe fn in_registers(mut self, _: u32, body: impl FnOnce(Self)) {
+        // SAFETY: the caller's promise; the address is null or a scalar's.
+        unsafe {
+            if !self.scalar.is_null() {
+                self.value = *intrinsics::in_global(self.scalar.cast_mut().cast()).cast();
+            }
+        }
+        body(self);
     }
 
     #[inline(always)]
@@ -369,7 +408,7 @@ impl Strided {
 struct Vectors<T, const N: usize>([T; N]);
 
 /// The fewest elements that make a whole number of vectors.
-pub(crate) const fn lanes(element_bytes: usize) -> usize {
+pub const fn lanes(element_bytes: usize) -> usize {
     let halvings = element_bytes.trailing_zeros();
     if halvings >= 4 { 1 } else { 16 >> halvings }
 }
@@ -394,6 +433,16 @@ macro_rules! element_params {
                 // SAFETY: the caller's promise.
                 unsafe {
                     self.0.staged::<T, N, STEP, $stores>(first, #[inline(always)] |copy| body(Self(copy, PhantomData)));
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn in_registers(self, position: u32, body: impl FnOnce(Self)) {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    splice::lend_element::<T, $stores>(position, #[inline(always)] |element| {
+                        body(Self(Strided { address: element.cast(), ..self.0 }, PhantomData))
+                    });
                 }
             }
 
@@ -495,6 +544,15 @@ macro_rules! span_params {
                 }
                 // SAFETY: the caller's promise.
                 Self(unsafe { self.0.counted() }, PhantomData)
+            }
+
+            #[inline(always)]
+            unsafe fn in_registers(self, _: u32, body: impl FnOnce(Self)) {
+                // SAFETY: the caller's promise; the address is that of data.
+                body(unsafe {
+                    let (address, count) = (intrinsics::in_global(self.0.address), std::ptr::null());
+                    Self(Span { address, count, ..self.0 }, PhantomData).resolve()
+                });
             }
 
             #[inline(always)]

@@ -14,6 +14,8 @@ pub trait Stage: Copy + 'static {
     const NAME: &'static str;
     /// [`Kernel::MIN_BLOCKS`].
     const MIN_BLOCKS: usize = 0;
+    /// [`Kernel::FED_INPUTS`].
+    const FED_INPUTS: usize = 0;
     /// The user's closures in it.
     type Captures;
 
@@ -34,6 +36,14 @@ pub trait Stage: Copy + 'static {
     /// All the threads of the block call it. The type's own demands on its fields and on the number
     /// of blocks are met.
     unsafe fn thread(self, run: Run);
+
+    /// [`Kernel::call_fed`].
+    ///
+    /// # Safety
+    ///
+    /// That of [`thread`](Self::thread), and of that method.
+    #[inline(always)]
+    unsafe fn fed_thread(self, _run: Run) {}
 }
 
 /// Where a stage reports a failure.
@@ -81,7 +91,14 @@ unsafe impl<S: Stage> Kernel for Staged<S> {
     const FORM: Form = Form::Stage;
     const MAX_THREADS: usize = THREADS as usize;
     const MIN_BLOCKS: usize = S::MIN_BLOCKS;
+    const FED_INPUTS: usize = S::FED_INPUTS;
     type Params = Self;
+
+    #[inline(always)]
+    unsafe fn call_fed(Self(stage, run): Self) {
+        // SAFETY: the caller's promise.
+        unsafe { stage.fed_thread(run) }
+    }
 
     #[inline(always)]
     unsafe fn call(Self(stage, run): Self) {

@@ -15,6 +15,6 @@ mod step;
 mod upstream;
 mod worker;
 
-pub use outcome::{DeviceCode, KernelCode, Outcome};
+pub use outcome::{DeviceCode, KernelCode, Outcome, Splice};
 pub use step::run;
 pub use worker::work;

@@ -38,6 +38,16 @@ pub struct KernelCode {
     pub may_panic: bool,
     pub sm_75: String,
     pub sm_90: String,
+    pub splice: Splice,
+}
+
+/// The fields are those of `gpu_kernels::registry::Splice`.
+#[derive(Default)]
+#[allow(missing_docs, reason = "documented there")]
+pub struct Splice {
+    pub declarations: String,
+    pub text: String,
+    pub reads: u64,
 }
 
 impl Outcome {
@@ -64,6 +74,7 @@ impl Outcome {
                     ]);
                     put(&[&kernel.shared_bytes, &kernel.tiled, &kernel.prints, &kernel.recursive]);
                     put(&[&kernel.may_panic, &kernel.sm_75, &kernel.sm_90]);
+                    put(&[&kernel.splice.declarations, &kernel.splice.text, &kernel.splice.reads]);
                 }
                 put(&[&"built"]);
                 bytes.extend(&code.keepsake);
@@ -99,6 +110,11 @@ impl Outcome {
                     may_panic: field(bytes)?,
                     sm_75: field(bytes)?,
                     sm_90: field(bytes)?,
+                    splice: Splice {
+                        declarations: field(bytes)?,
+                        text: field(bytes)?,
+                        reads: field(bytes)?,
+                    },
                 }),
                 "built" => {
                     return Some(Self::Built(DeviceCode { keepsake: bytes.to_vec(), ..code }));

@@ -59,6 +59,7 @@ use crate::error::Result;
 use crate::executor::Threads;
 use crate::task::Task;
 use crate::task::routine::{RoutineHandle, Work};
+use gpu_kernels::kernel::KernelInfo;
 use gpu_kernels::kernel::sequence::Misfit;
 use std::ops::Range;
 
@@ -69,7 +70,9 @@ pub type Algorithm<P> = Task<'static, RoutineHandle<P>>;
 struct Alike<W, const N: usize>(W, [Range<usize>; N]);
 
 impl<W: Work, const N: usize> Work for Alike<W, N> {
-    const IS_ONE_KERNEL: bool = W::IS_ONE_KERNEL;
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        W::sole_kernel()
+    }
 
     fn check(&self, arguments: &Arguments) -> Result<()> {
         self.1.iter().try_for_each(|positions| check::alike(arguments, positions))?;

@@ -15,6 +15,8 @@ use gpu_kernels::algorithms::source::{Mapped, Source};
 use gpu_kernels::algorithms::tuning::Tiling;
 use gpu_kernels::kernel::param::Uniform;
 use gpu_kernels::kernel::sequence::{Misfit, Reads, Sets};
+use gpu_kernels::kernel::stage::Staged;
+use gpu_kernels::kernel::{Kernel, KernelInfo};
 use std::cmp::Ordering;
 use std::ops::{Add, Mul};
 
@@ -162,7 +164,9 @@ where
     F: Fn(A, A) -> A + Portable,
     E: Fn(I, Option<A>) -> R + Portable,
 {
-    const IS_ONE_KERNEL: bool = true;
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        Some(Staged::<(Self, Sweep, Board)>::info())
+    }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         let (blocks, sweep) = sweep::<S::Item>(self.source.len());

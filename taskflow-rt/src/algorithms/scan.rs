@@ -17,6 +17,8 @@ use gpu_kernels::algorithms::tuning::Tiling;
 use gpu_kernels::kernel::param::Uniform;
 use gpu_kernels::kernel::sequence::{Misfit, Overwrites, Reads, Sequence, Updates};
 use gpu_kernels::kernel::stage::Stage;
+use gpu_kernels::kernel::stage::Staged;
+use gpu_kernels::kernel::{Kernel, KernelInfo};
 
 /// Sets each element of `output` to those of `input` up to and including its own place, combined.
 pub fn inclusive_scan<T: DeviceCopy>(
@@ -111,7 +113,9 @@ where
 }
 
 impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, F> {
-    const IS_ONE_KERNEL: bool = true;
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        Some(Staged::<(Self, Tiles)>::info())
+    }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.

@@ -9,9 +9,12 @@ use crate::executor::Threads;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::join;
+use gpu_kernels::algorithms::scan::Tiles;
 use gpu_kernels::algorithms::select::{Counted, Runs, Select, SumRuns};
 use gpu_kernels::algorithms::source::Source;
 use gpu_kernels::kernel::sequence::{Misfit, Reads, Sequence, Sets, Updates};
+use gpu_kernels::kernel::stage::Staged;
+use gpu_kernels::kernel::{Kernel, KernelInfo};
 use std::ops::Range;
 
 type Count = Sets<usize>;
@@ -164,7 +167,9 @@ where
     T: DeviceCopy,
     F: Fn(Option<T>, T) -> bool + Portable,
 {
-    const IS_ONE_KERNEL: bool = true;
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        Some(Staged::<(Self, Tiles)>::info())
+    }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
@@ -212,7 +217,9 @@ where
     V: DeviceCopy,
     F: Fn(V, V) -> V + Portable,
 {
-    const IS_ONE_KERNEL: bool = true;
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        Some(Staged::<(Self, Tiles)>::info())
+    }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.

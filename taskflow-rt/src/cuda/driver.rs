@@ -88,12 +88,13 @@ pub(super) fn require(function: &str, release: &str) -> Result<()> {
     }
 }
 
-/// Whether the driver, which has started, has every kind of conditional node.
-pub(super) fn has_conditional_nodes() -> Result<bool> {
+/// Whether the driver, which has started, has every kind of conditional node and of edge.
+pub(super) fn has_newer_graphs() -> Result<bool> {
     let mut version = 0;
     // SAFETY: it is given a place to write to.
     unsafe { call!(cuDriverGetVersion(&mut version)) }?;
-    let functions = ["cuGraphConditionalHandleCreate", "cuGraphAddNode_v2"];
+    let functions =
+        ["cuGraphConditionalHandleCreate", "cuGraphAddNode_v2", "cuGraphAddDependencies_v2"];
     Ok(version >= SWITCH_VERSION && functions.iter().all(|name| require(name, "").is_ok()))
 }
 

@@ -21,6 +21,10 @@ pub(crate) struct Gpu {
     pub(crate) max_shared_bytes: u32,
     /// Whether its graphs may have loops and branches.
     pub(crate) steers: bool,
+    /// Whether it is given the PTX for compute capability 9.0.
+    pub(super) is_modern: bool,
+    /// Whether a kernel of ours can be launched while the one before it ends.
+    pub(super) overlaps_launches: bool,
     pub(super) context: CUcontext,
 }
 
@@ -89,8 +93,9 @@ impl Gpu {
             attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         // SAFETY: as above.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device)) }?;
-        let steers = driver::has_conditional_nodes()?
-            && std::env::var_os("TASKFLOW_HOST_CONTROL").is_none_or(|value| value != "1");
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| value == "1");
+        let is_modern = capability >= (9, 0) && !is_set("TASKFLOW_BASELINE_PTX");
+        let has_newer_graphs = driver::has_newer_graphs()?;
         Ok(Self {
             number,
             name,
@@ -98,7 +103,9 @@ impl Gpu {
             memory,
             multiprocessors,
             max_shared_bytes,
-            steers,
+            steers: has_newer_graphs && !is_set("TASKFLOW_HOST_CONTROL"),
+            is_modern,
+            overlaps_launches: has_newer_graphs && is_modern,
             context,
         })
     }

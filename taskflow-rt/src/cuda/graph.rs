@@ -51,6 +51,11 @@ pub(crate) enum Operation {
 type Form = (Discriminant<Operation>, u64);
 
 impl Operation {
+    /// Whether it is a kernel that starts by waiting for those before it.
+    fn waits(&self) -> bool {
+        matches!(self, Self::Kernel { function, .. } | Self::Helper(Helper { function, .. }) if function.waits)
+    }
+
     /// `None` if its node can never be updated.
     fn form(&self) -> Option<Form> {
         Some((discriminant(self), if let Self::Child(child) = self { child.form? } else { 0 }))
@@ -76,6 +81,8 @@ pub(crate) struct Graph {
     conditionals: HashMap<u32, (CUgraphConditionalHandle, Vec<CUgraph>)>,
     /// Whether it ends in a signal node.
     pub(crate) signals: bool,
+    /// Whether a kernel that waits for the one before it is launched early.
+    overlaps_launches: bool,
 }
 
 /// One of the driver's nodes, or a chain of them.
@@ -83,6 +90,8 @@ struct Node {
     chain: Vec<(CUgraphNode, Option<Form>)>,
     /// `None` unless it lies in no body and nothing follows it; else whether it runs kernels.
     last: Option<bool>,
+    /// Its last operation [waits](Operation::waits).
+    ends_in_ours: bool,
 }
 
 // SAFETY: any thread may use a graph, one at a time, and every call on it takes `&mut self`.
@@ -103,13 +112,21 @@ impl Drop for Graph {
 
 impl Graph {
     /// A graph with no nodes, which has yet to be instantiated.
-    pub(crate) fn new(gpu: &'static Gpu) -> Result<Self> {
+    pub(crate) fn new(gpu: &'static Gpu, overlaps_launches: bool) -> Result<Self> {
         gpu.enter()?;
         let mut source = null_mut();
         // SAFETY: it only writes the handle.
         unsafe { call!(cuGraphCreate(&mut source, 0)) }?;
         let (nodes, conditionals) = Default::default();
-        Ok(Self { gpu, source, executable: null_mut(), nodes, conditionals, signals: false })
+        Ok(Self {
+            gpu,
+            source,
+            executable: null_mut(),
+            nodes,
+            conditionals,
+            signals: false,
+            overlaps_launches,
+        })
     }
 
     /// If the graph ends in kernels, a last one sets the stream's flag. On an H200 the host sees
@@ -147,15 +164,25 @@ impl Graph {
             within.map_or(self.source, |(node, body)| self.conditionals[&node].1[body as usize]);
         after.iter().for_each(|&node| self.nodes[node as usize].last = None);
         let ends = after.iter().filter_map(|&node| self.nodes[node as usize].chain.last());
+        let mut follows_ours = matches!(after, &[only] if self.nodes[only as usize].ends_in_ours);
         let (mut after, mut chain): (Vec<_>, _) = (ends.map(|end| end.0).collect(), Vec::new());
         for operation in operations {
-            // SAFETY: the caller's promise.
-            let raw = unsafe { self.add_one(graph, &after, *operation) }?;
+            let is_early = self.overlaps_launches && follows_ours && operation.waits();
+            // SAFETY: the caller's promise. A kernel that waits sees all that the one before it wrote.
+            let raw = unsafe {
+                let raw = self.add_one(graph, if is_early { &[] } else { &after }, *operation)?;
+                is_early.then(|| add_early_edge(graph, after[0], raw)).transpose()?;
+                raw
+            };
             chain.push((raw, operation.form()));
-            after = vec![raw];
+            (after, follows_ours) = (vec![raw], operation.waits());
         }
         let runs_kernels = !matches!(operations, [Operation::Nothing | Operation::Copy { .. }]);
-        self.nodes.push(Node { chain, last: within.is_none().then_some(runs_kernels) });
+        self.nodes.push(Node {
+            chain,
+            last: within.is_none().then_some(runs_kernels),
+            ends_in_ours: follows_ours,
+        });
         Ok(())
     }
 
@@ -287,6 +314,23 @@ impl Graph {
         // SAFETY: the caller's promise.
         unsafe { call!(cuGraphLaunch(self.executable, stream.raw())) }
     }
+}
+
+/// An edge by which `to` is launched once the blocks of `from` have ended, before their writes show.
+///
+/// # Safety
+///
+/// Both are kernel nodes of the graph, and the driver has such edges.
+unsafe fn add_early_edge(graph: CUgraph, from: CUgraphNode, to: CUgraphNode) -> Result<()> {
+    let data = sys::CUgraphEdgeData {
+        from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
+        to_port: 0,
+        type_: sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
+        reserved: [0; 5],
+    };
+    // SAFETY: the caller's promise.
+    let status = unsafe { sys::cuGraphAddDependencies_v2(graph, &from, &to, &data, 1) };
+    check(status, "cuGraphAddDependencies")
 }
 
 fn kernel(

@@ -27,6 +27,8 @@ pub(crate) struct Function {
     pub(crate) max_threads: u32,
     /// Its static shared memory.
     pub(crate) shared_bytes: u32,
+    /// It starts by waiting for the kernels before it, so it may be launched before they have ended.
+    pub(super) waits: bool,
 }
 
 // SAFETY: any thread may use a function's handle.
@@ -105,7 +107,7 @@ impl Module {
                 Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                 most
             ))?;
-            Ok(Some(Function { raw, max_threads, shared_bytes }))
+            Ok(Some(Function { raw, max_threads, shared_bytes, waits: false }))
         }
     }
 
@@ -131,20 +133,13 @@ impl Module {
 impl Gpu {
     /// One of the program's own kernels. The driver compiles it the first time that it is needed.
     pub(crate) fn function(&'static self, code: &KernelCode) -> Result<Function> {
-        static BASELINE: Lazy<bool> = Lazy::new(|| {
-            std::env::var_os("TASKFLOW_BASELINE_PTX").is_some_and(|value| value == "1")
-        });
         if code.recursive {
             self.deepen_stack()?;
         }
-        self.resident(
-            code.key,
-            if self.capability >= (9, 0) && !*BASELINE { code.sm_90 } else { code.sm_75 },
-            code.entry,
-        )
+        self.resident(code.key, if self.is_modern { code.sm_90 } else { code.sm_75 }, code.entry)
     }
 
-    /// Loads a module that is never unloaded.
+    /// [`load_for_good`](Self::load_for_good), once for each key.
     pub(super) fn resident(&'static self, key: u64, ptx: &str, entry: &str) -> Result<Function> {
         static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
         let key = (self.number, key);
@@ -152,11 +147,23 @@ impl Gpu {
             return Ok(function);
         }
         // Compiling takes long, so it is done outside the lock, at the risk of doing it twice.
-        // SAFETY: the text ends in a NUL.
-        let module =
-            ManuallyDrop::new(unsafe { Module::load(self, format!("{ptx}\0").as_bytes()) }?);
-        let function = module.function(entry)?.expect("the module was made for this entry");
+        let function = self.load_for_good(ptx, entry)?;
         Ok(*lock(&LOADED).entry(key).or_insert(function))
+    }
+
+    /// Loads a module of ours, which has one entry, and is never unloaded.
+    pub(crate) fn load_for_good(&'static self, ptx: &str, entry: &str) -> Result<Function> {
+        let (mut ptx, waits) = (format!("{ptx}\0"), self.overlaps_launches);
+        if waits {
+            ptx = ptx.replacen(".target sm_75", ".target sm_90", 1);
+            let body =
+                ptx.find(".visible .entry").and_then(|at| Some(at + ptx[at..].find("\n{")? + 2));
+            ptx.insert_str(body.expect("the module has its entry"), "\ngriddepcontrol.wait;");
+        }
+        // SAFETY: the text ends in a NUL.
+        let module = ManuallyDrop::new(unsafe { Module::load(self, ptx.as_bytes()) }?);
+        let function = module.function(entry)?.expect("the module was made for this entry");
+        Ok(Function { waits, ..function })
     }
 
     fn deepen_stack(&self) -> Result<()> {

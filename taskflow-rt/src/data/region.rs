@@ -1,7 +1,7 @@
 //! A storage, or a part of one, with the element type erased.
 
 use super::hold::{Claim, Hold};
-use super::memory::Memory;
+use super::memory::{MAX_ALIGN, Memory};
 use super::storage::Contents;
 use super::{Layout, Owner, Storage, grant};
 use crate::cuda::{End, Gpu};
@@ -171,6 +171,12 @@ impl Region {
 
     fn byte_offset(&self) -> usize {
         self.view().map_or(0, |layout| layout.offset * self.storage.element_size)
+    }
+
+    /// The greatest power of two, up to `most`, that divides the first element's address.
+    pub(crate) fn alignment(&self, most: usize) -> usize {
+        let start = self.storage.memory().on_host().map_or(MAX_ALIGN, <*mut u8>::addr);
+        1 << ((start + self.byte_offset()) | most).trailing_zeros()
     }
 
     /// The first element, as a kernel on `gpu` sees it. `None` is the CPU.

@@ -8,7 +8,7 @@ use crate::sync::lock;
 use std::any::Any;
 use std::fmt;
 use std::panic::Location;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// Elements, or a task's output. Whoever touches the contents has a [hold](super::hold) on it.
@@ -20,6 +20,8 @@ pub(crate) struct Storage {
     pub(crate) capacity: usize,
     /// Nothing outside a run can read it.
     pub(crate) is_temporary: bool,
+    /// Code that we cannot see into has been given its address.
+    is_exposed: AtomicBool,
     /// Changes only under a hold for writing.
     pub(super) len: AtomicUsize,
     pub(super) holders: Mutex<Vec<Holder>>,
@@ -89,6 +91,7 @@ impl Storage {
             element_size: size_of::<T>(),
             capacity: len,
             is_temporary: false,
+            is_exposed: false.into(),
             len: len.into(),
             holders: Mutex::default(),
             poison: Mutex::default(),
@@ -98,6 +101,14 @@ impl Storage {
 
     pub(crate) fn len(&self) -> usize {
         self.len.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn expose(&self) {
+        self.is_exposed.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.is_exposed.load(Ordering::Relaxed)
     }
 
     pub(crate) fn is_output(&self) -> bool {
@@ -125,7 +136,7 @@ impl Storage {
     }
 
     pub(crate) fn poison(&self, cause: &Error) {
-        if let Contents::Closures = self.contents {
+        if self.is_temporary || matches!(self.contents, Contents::Closures) {
             return;
         }
         let mut poison = lock(&self.poison);

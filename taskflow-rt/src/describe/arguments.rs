@@ -7,6 +7,7 @@ use crate::device::Device;
 use crate::error::Result;
 use gpu_kernels::kernel::param::{Access, Param, Slot};
 use gpu_kernels::kernel::{Args, Grid, KernelInfo, slots};
+use gpu_kernels::registry;
 use std::any::TypeId;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -163,6 +164,17 @@ impl Arguments {
         }
     }
 
+    /// Whether its code is given plain addresses, and so may do more with them than was declared.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.grid.is_some() || self.kernel.as_ref().is_some_and(|kernel| kernel.is_foreign())
+    }
+
+    /// Whether its kernel may set the flag that ends a run.
+    pub(crate) fn may_fail(&self) -> bool {
+        let may_panic = |info| registry::find(info).ok().is_none_or(|code| code.may_panic);
+        self.kernel.as_ref().is_some_and(|kernel| kernel.rust().is_none_or(may_panic))
+    }
+
     /// Fills one of a kernel's parameters.
     pub(crate) fn set<P: Param>(&mut self, position: usize, argument: Argument<P>) {
         let kernel = self.kernel.as_mut().expect("only kernels have parameters");
@@ -277,6 +289,20 @@ impl ArgBytes {
             "a kernel argument's alignment can be at most 256"
         );
         Self(vec![Line([MaybeUninit::zeroed(); 256]); layout.size().div_ceil(size_of::<Line>())])
+    }
+
+    /// Makes room for so much, if there is less.
+    pub(crate) fn grow(&mut self, layout: std::alloc::Layout) {
+        if size_of_val(self.0.as_slice()) < layout.size() {
+            *self = Self::new(layout);
+        }
+    }
+
+    /// The eight bytes of this number.
+    pub(crate) fn word(&self, number: usize) -> MaybeUninit<u64> {
+        assert!(number < size_of_val(self.0.as_slice()) / size_of::<u64>());
+        // SAFETY: it is in bounds and aligned.
+        unsafe { *self.0.as_ptr().cast::<MaybeUninit<u64>>().add(number) }
     }
 
     /// Like `clone_from`, which a derived `Clone` would not pass on to the vector.

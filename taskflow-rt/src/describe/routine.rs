@@ -3,6 +3,7 @@
 use super::{Arguments, Launches};
 use crate::error::{Error, ErrorKind, Result};
 use crate::executor::Threads;
+use gpu_kernels::kernel::KernelInfo;
 use gpu_kernels::kernel::sequence::Misfit;
 
 /// `args` points to an `Args` of the routine's parameters, filled in for the device.
@@ -20,9 +21,9 @@ pub(crate) trait Routine: Send + Sync {
     /// and cannot be emulated.
     fn is_foreign(&self) -> bool;
 
-    /// Whether it is one kernel of ours at every length.
-    fn is_one_kernel(&self) -> bool {
-        false
+    /// The kernel, if it is one of ours at every length.
+    fn sole_kernel(&self) -> Option<&'static KernelInfo> {
+        None
     }
 
     /// # Safety

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::executor::Executor;
-use crate::run::Runner;
+use crate::run::{Optimiser, Runner};
 use crate::task::Borrows;
 use std::fmt;
 use std::marker::PhantomData;
@@ -38,9 +38,25 @@ impl<'a, H> Flow<'a, H> {
     }
 
     /// The flow in GraphViz's DOT language. Each device graph is a cluster. So is each body, each
-    /// pipeline, and each subflow that the last run built, three subflows deep.
+    /// pipeline, and each subflow that the last run built, three subflows deep. What the optimiser
+    /// has fused or dropped so far is in dashed clusters.
     pub fn dump(&self) -> String {
         self.runner.drawing().to_string()
+    }
+
+    /// Says when this flow is optimised, with all that is nested in it.
+    pub fn set_optimiser(&mut self, optimiser: Optimiser) {
+        self.runner.set_optimiser(optimiser);
+    }
+
+    /// What the optimiser fuses and drops, at the present bindings and lengths, and why it leaves
+    /// other tasks apart. Each line has one finding.
+    ///
+    /// # Errors
+    ///
+    /// If a change since the last run made the flow invalid.
+    pub fn explain(&mut self) -> Result<String> {
+        self.runner.explain()
     }
 }
 

@@ -5,14 +5,23 @@ use crate::cuda::{End, Gpu};
 use crate::data::{Layout, Region};
 use crate::describe::{ArgBytes, Arguments, Binding, KernelArguments, Role};
 use crate::error::{Result, fail};
+use crate::optimise::FEWEST_FOR_TILES;
 use gpu_kernels::culprit::Culprit;
 use gpu_kernels::kernel::param::{Plane, SlotKind, Span, Strided, Uniform};
 use gpu_kernels::kernel::sequence::{Divisor, Sequence};
 use gpu_kernels::kernel::{self, Form, Grid, Header, PanicRecord, THREADS, VECTOR_BYTES, Walk};
 
-/// Below this many elements a GPU is not full, and more threads are worth more than wider ones.
-const FEWEST_FOR_TILES: usize = 1 << 16;
 const TALLEST_GRID: usize = 65_535;
+
+/// Where a device task is in its level's graphs.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Seat {
+    pub(super) group: u32,
+    /// The first node of its last copy, or beyond all nodes if it has none.
+    pub(super) node: u32,
+    /// Its place among the tasks of a fused node.
+    pub(super) step: u32,
+}
 
 /// Where a call will run.
 #[derive(Clone, Copy)]
@@ -21,7 +30,7 @@ pub(super) struct Setting {
     pub(super) gpu: Option<&'static Gpu>,
     pub(super) record: *const PanicRecord,
     /// What a panic's report calls it.
-    pub(super) task: u32,
+    pub(super) task: usize,
     pub(super) follows_kernel: bool,
     /// Whether an element-wise kernel has the code for tiles there.
     pub(super) tiled: bool,
@@ -209,9 +218,9 @@ impl Call {
     }
 
     fn set_header(&mut self, setting: Setting, shape: Layout, walk: Walk) -> Result<()> {
-        let (Setting { gpu, record, follows_kernel, .. }, [_, rows, cols]) = (setting, shape.shape);
+        let (Setting { gpu, record, task, follows_kernel, .. }, [_, rows, cols]) =
+            (setting, shape.shape);
         let len = Uniform::new(shape.len()).unless_at(address_of(self.count.as_ref(), gpu)?);
-        let task = setting.task as usize;
         self.args.write(0, Header { record, task, len, rows, cols, walk, follows_kernel });
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The CPU device: a graph of calls, each cut into chunks for the executor's threads.
 
-use super::call::{Call, Setting, Work};
+use super::call::{Call, Seat, Setting, Work};
 use super::cpu_routine::CpuRoutine;
 use crate::activity::{self, Activity};
 use crate::cuda::End;
@@ -8,7 +8,7 @@ use crate::describe::{Arguments, KernelArguments, Outline};
 use crate::device::{CPU_SHARED_BYTES, Device, MAX_THREADS_PER_BLOCK};
 use crate::error::Result;
 use crate::executor::{Context, Job, Schedule, Started};
-use crate::plan::Group;
+use crate::optimise::{Arrangement, Unit};
 use crate::{check, ptx};
 use gpu_kernels::kernel::KernelInfo;
 use std::ops::Range;
@@ -23,20 +23,31 @@ const SHORTEST_CHUNK_NANOS: f32 = 2000.0;
 const CHUNKS_PER_THREAD: usize = 8;
 /// Long chunks are multiples of this many parts, so that threads share few cache lines.
 const CHUNK_MULTIPLE: usize = 64;
+/// Fused tasks take turns on strips of about so many bytes, which stay in a core's first cache.
+const STRIP_BYTES: usize = 16 << 10;
 
 pub(super) struct CpuGraph {
     device: Device,
-    outline: Arc<Outline>,
     schedule: Schedule,
     calls: Vec<Chunked>,
 }
 
-/// One call, as a job whose steps are its chunks.
-struct Chunked {
+struct Member {
     task: u32,
     call: Call,
     kernel: Option<&'static KernelInfo>,
     routine: Option<Box<CpuRoutine>>,
+    /// The size of a copy's elements.
+    element_size: usize,
+}
+
+/// One unit, as a job whose steps are its chunks.
+struct Chunked {
+    outline: Arc<Outline>,
+    /// None for a copy that is dropped.
+    members: Vec<Member>,
+    /// The most parts that one member does before the next.
+    strip_len: usize,
     schedule: Schedule,
     /// This run's parts, and those in each chunk.
     parts: AtomicUsize,
@@ -47,27 +58,48 @@ struct Chunked {
 }
 
 impl CpuGraph {
-    pub(super) fn new(outline: &Arc<Outline>, group: &Group) -> Self {
-        let chunked = |&task| Chunked {
+    pub(super) fn new(outline: &Arc<Outline>, device: &Device, arrangement: &Arrangement) -> Self {
+        let member = |&task: &u32| Member {
             task,
             call: Call::default(),
             kernel: None,
             routine: None,
+            element_size: 0,
+        };
+        let chunked = |unit: &Unit| Chunked {
+            outline: outline.clone(),
+            members: unit
+                .tasks()
+                .iter()
+                .filter(|_| !matches!(unit, Unit::Dropped(_)))
+                .map(member)
+                .collect(),
+            strip_len: match unit {
+                Unit::Fused(_, recipe) => {
+                    (STRIP_BYTES / recipe.moved_bytes().max(1)).next_multiple_of(CHUNK_MULTIPLE)
+                }
+                _ => usize::MAX,
+            },
             schedule: Schedule::default(),
             parts: 0.into(),
             chunk_len: 0.into(),
             nanos_per_part: f32::INFINITY.to_bits().into(),
         };
         Self {
-            device: group.device.clone(),
-            outline: outline.clone(),
-            schedule: Schedule::new(group.dag.clone(), Box::default()),
-            calls: group.tasks.iter().map(chunked).collect(),
+            device: device.clone(),
+            schedule: Schedule::new(arrangement.dag.clone(), Box::default()),
+            calls: arrangement.units.iter().map(chunked).collect(),
         }
     }
 
-    pub(super) fn prepare(&mut self, place: usize, arguments: &Arguments) -> Result<()> {
-        let Chunked { task, call, kernel, routine, .. } = &mut self.calls[place];
+    pub(super) fn prepare(&mut self, seat: Seat, arguments: &Arguments) -> Result<()> {
+        let Some(member) = self.calls[seat.node as usize].members.get_mut(seat.step as usize)
+        else {
+            return check::shape(arguments).map(drop);
+        };
+        let Member { task, call, kernel, routine, element_size } = member;
+        *element_size =
+            arguments.data().next().map_or(0, |(_, data)| data.region.storage.element_size);
         *kernel = arguments.kernel.as_deref().and_then(KernelArguments::rust);
         let code = kernel.map(|info| ptx::find(info, false)).transpose()?.flatten();
         call.prepare(
@@ -75,7 +107,7 @@ impl CpuGraph {
             Setting {
                 gpu: None,
                 record: std::ptr::null(),
-                task: *task,
+                task: *task as usize,
                 follows_kernel: false,
                 tiled: false,
             },
@@ -103,31 +135,35 @@ impl Job for CpuGraph {
 
     unsafe fn start(&self, step: u32, context: &dyn Context) -> Result<Started<'_>> {
         let call = &self.calls[step as usize];
-        let blame = self.outline.blame(call.task);
-        // SAFETY: the task is running.
-        match call.cut(unsafe { call.call.counted() }.map_err(&blame)?, context.threads().count()) {
+        // SAFETY: the tasks are running.
+        match call.cut(unsafe { call.count_parts() }?, context.threads().count()) {
             0 => Ok(Started::Done),
             // SAFETY: this is the call's only chunk.
-            1 => unsafe { call.start(0, context) }.map_err(blame),
+            1 => unsafe { call.start(0, context) },
             _ => Ok(Started::Child(call)),
         }
     }
 
     unsafe fn resume(&self, step: u32, _: &dyn Context) -> Result<Started<'_>> {
-        let call = &self.calls[step as usize];
-        call.schedule.take_outcome().map(|()| Started::Done).map_err(self.outline.blame(call.task))
+        self.calls[step as usize].schedule.take_outcome().map(|()| Started::Done)
     }
 }
 
 impl Chunked {
+    /// Fused tasks all have the same, but an algorithm that they feed makes them one.
+    ///
+    /// # Safety
+    ///
+    /// That of [`Call::counted`].
+    unsafe fn count_parts(&self) -> Result<usize> {
+        let Some(last) = self.members.last() else { return Ok(0) };
+        // SAFETY: the caller's promise.
+        let work = unsafe { last.call.counted() }.map_err(self.outline.blame(last.task))?;
+        Ok(last.parts(work))
+    }
+
     /// Chooses this run's chunks, and returns their number.
-    fn cut(&self, work: Work, threads: usize) -> usize {
-        let parts = match work {
-            Work::Nothing => 0,
-            Work::Routine => 1,
-            Work::Copy { bytes, .. } => bytes,
-            Work::Kernel { parts, .. } => parts.count(),
-        };
+    fn cut(&self, parts: usize, threads: usize) -> usize {
         self.parts.store(parts, Relaxed);
         let worthwhile =
             (SHORTEST_CHUNK_NANOS / f32::from_bits(self.nanos_per_part.load(Relaxed))) as usize;
@@ -140,6 +176,37 @@ impl Chunked {
         self.chunk_len.store(chunk_len, Relaxed);
         self.schedule.set_steps(chunks as u32);
         chunks
+    }
+
+    /// # Safety
+    ///
+    /// That of [`Member::run`]. Each task needs only the same part of those before it.
+    unsafe fn run(&self, parts: Range<usize>, context: &dyn Context) -> Result<()> {
+        let is_whole =
+            self.members.len() > 1 && self.members.iter().any(|member| member.routine.is_some());
+        for start in parts.clone().step_by(self.strip_len) {
+            for member in &self.members {
+                let strip = match is_whole {
+                    true => 0..member.parts(member.call.work),
+                    false => start..parts.end.min(start.saturating_add(self.strip_len)),
+                };
+                // SAFETY: the caller's promise. Where a routine makes them one part, it is all ours.
+                activity::catch(|| unsafe { member.run(strip, context) })
+                    .map_err(self.outline.blame(member.task))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Member {
+    fn parts(&self, work: Work) -> usize {
+        match work {
+            Work::Nothing => 0,
+            Work::Routine => 1,
+            Work::Copy { bytes, .. } => bytes / self.element_size,
+            Work::Kernel { parts, .. } => parts.count(),
+        }
     }
 
     /// # Safety
@@ -158,7 +225,9 @@ impl Chunked {
                     info.run_on_cpu(self.call.args.as_ptr(), grid, parts)
                 }
                 (Work::Copy { from: End::Host(from), to: End::Host(to), .. }, _) => {
-                    from.add(parts.start).copy_to_nonoverlapping(to.add(parts.start), parts.len());
+                    let [start, len] =
+                        [parts.start, parts.len()].map(|count| count * self.element_size);
+                    from.add(start).copy_to_nonoverlapping(to.add(start), len);
                 }
                 _ => unreachable!("the CPU device's memory is on the host"),
             }
@@ -179,7 +248,7 @@ impl Job for Chunked {
         let timer = (chunk == 0).then(Instant::now);
         activity::during(Activity::Kernel, || {
             // SAFETY: each chunk is started once, during the run, and chunks are disjoint.
-            activity::catch(|| unsafe { self.run(first..first + len, context) })
+            unsafe { self.run(first..first + len, context) }
         })?;
         if let Some(timer) = timer {
             self.nanos_per_part

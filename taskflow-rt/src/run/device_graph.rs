@@ -1,5 +1,6 @@
 //! One group of the plan, on whichever device it runs.
 
+use super::call::Seat;
 use super::cpu_graph::CpuGraph;
 use super::gpu_graph::GpuGraph;
 use crate::describe::Arguments;
@@ -39,9 +40,9 @@ impl DeviceGraph {
     }
 
     /// Gives the task at this seat its arguments.
-    pub(super) fn prepare(&mut self, seat: u32, arguments: &Arguments) -> Result<()> {
+    pub(super) fn prepare(&mut self, seat: Seat, arguments: &Arguments) -> Result<()> {
         match &mut self.backend {
-            Backend::Cpu(graph) => graph.prepare(seat as usize, arguments),
+            Backend::Cpu(graph) => graph.prepare(seat, arguments),
             Backend::Gpu(graph) => graph.prepare(seat, arguments),
         }
     }

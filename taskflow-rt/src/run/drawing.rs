@@ -1,6 +1,7 @@
 //! A flow as GraphViz text.
 
 use crate::describe::Outline;
+use crate::optimise::{Arrangement, Unit};
 use crate::plan::{Plan, Step};
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -10,6 +11,8 @@ use std::sync::Arc;
 pub(crate) struct Drawing {
     pub(super) outline: Arc<Outline>,
     pub(super) plan: Option<Arc<Plan>>,
+    /// One for each group of the plan, or one in all for a body within a graph.
+    pub(super) arrangements: Vec<Arc<Arrangement>>,
     /// What lies within each task.
     pub(super) parts: BTreeMap<u32, Vec<Part>>,
 }
@@ -22,7 +25,12 @@ pub(super) struct Part {
 
 impl From<Outline> for Drawing {
     fn from(outline: Outline) -> Self {
-        Self { outline: outline.into(), plan: None, parts: BTreeMap::new() }
+        Self {
+            outline: outline.into(),
+            plan: None,
+            arrangements: Vec::new(),
+            parts: BTreeMap::new(),
+        }
     }
 }
 
@@ -49,8 +57,12 @@ impl Drawing {
 
     fn write(&self, f: &mut fmt::Formatter<'_>, pen: Pen<'_>) -> fmt::Result {
         let (indent, prefix) = ("  ".repeat(pen.depth), pen.prefix);
-        let tasks = (0..self.outline.dag.len() as u32).filter(|_| self.plan.is_none());
-        tasks.into_iter().try_for_each(|task| self.write_task(f, task, pen))?;
+        match (&self.plan, self.arrangements.first()) {
+            (Some(_), _) => {}
+            (None, Some(arrangement)) => self.write_units(f, arrangement, pen)?,
+            (None, None) => (0..self.outline.dag.len() as u32)
+                .try_for_each(|task| self.write_task(f, task, pen))?,
+        }
         for (plan, step) in
             self.plan.iter().flat_map(|plan| plan.steps.iter().map(move |step| (plan, step)))
         {
@@ -61,7 +73,7 @@ impl Drawing {
                     writeln!(f, "{indent}subgraph cluster_{prefix}_graph{number} {{")?;
                     writeln!(f, "{indent}  label={};", Label(group.device.to_string()))?;
                     let inside = Pen { depth: pen.depth + 1, on_device: true, ..pen };
-                    group.tasks.iter().try_for_each(|&task| self.write_task(f, task, inside))?;
+                    self.write_units(f, &self.arrangements[number as usize], inside)?;
                     writeln!(f, "{indent}}}")?;
                 }
             }
@@ -72,6 +84,32 @@ impl Drawing {
         edges
             .iter()
             .try_for_each(|(from, to)| writeln!(f, "{indent}{prefix}{from} -> {prefix}{to};"))
+    }
+
+    /// Fused tasks and dropped copies are in dashed clusters.
+    fn write_units(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        arrangement: &Arrangement,
+        pen: Pen<'_>,
+    ) -> fmt::Result {
+        let (indent, prefix) = ("  ".repeat(pen.depth), pen.prefix);
+        for unit in &arrangement.units {
+            let label = match *unit {
+                Unit::Alone(task) => {
+                    self.write_task(f, task, pen)?;
+                    continue;
+                }
+                Unit::Dropped(_) => "dropped",
+                Unit::Fused(..) => "fused",
+            };
+            writeln!(f, "{indent}subgraph cluster_{prefix}_unit{} {{", unit.tasks()[0])?;
+            writeln!(f, "{indent}  label={label}; style=dashed;")?;
+            let inside = Pen { depth: pen.depth + 1, ..pen };
+            unit.tasks().iter().try_for_each(|&task| self.write_task(f, task, inside))?;
+            writeln!(f, "{indent}}}")?;
+        }
+        Ok(())
     }
 
     fn write_task(&self, f: &mut fmt::Formatter<'_>, task: u32, pen: Pen<'_>) -> fmt::Result {

@@ -1,7 +1,8 @@
 //! The CUDA device: a graph of calls, instantiated once and updated in place.
 
-use super::call::{Setting, Work};
-use super::gpu_node::{Kind, Layout, Loaded, Node, Source, TaskNode};
+use super::call::{Seat, Setting, Work};
+use super::gpu_fusion::node_and_step;
+use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, TaskNode};
 use crate::cuda::{Allocation, Conditional, Gpu, Graph, KeySource, Operation, Steer, Stream};
 use crate::describe::{Arguments, Code, Need, Workspace};
 use crate::device::Device;
@@ -29,6 +30,8 @@ pub(super) struct GpuGraph {
     scratch: Option<Allocation>,
     /// Those of the routines.
     workspaces: Vec<Workspace>,
+    /// The fused nodes some of whose tasks have new arguments.
+    stale_fusions: Vec<usize>,
     stream: Arc<Stream>,
     /// What the driver said of the launch in flight, if it was asked after the end.
     outcome: Mutex<Option<Result<()>>>,
@@ -62,6 +65,9 @@ fn load(gpu: &'static Gpu, code: &Code) -> Result<Loaded> {
 
 impl TaskNode {
     fn operation(&self) -> Operation {
+        if let Some(fusion) = &self.fusion {
+            return fusion.operation();
+        }
         match (self.call.work, self.kernel) {
             (Work::Nothing, _) => Operation::Nothing,
             (Work::Copy { from, to, bytes }, _) => Operation::Copy { from, to, bytes },
@@ -77,9 +83,15 @@ impl TaskNode {
     fn prepare(
         &mut self,
         gpu: &'static Gpu,
-        arguments: &Arguments,
+        (step, arguments): (usize, &Arguments),
         setting: Setting,
     ) -> Result<()> {
+        if let Some(fusion) = &mut self.fusion {
+            fusion.prepare(step, arguments, setting)?;
+            if arguments.routine().is_none() {
+                return Ok(());
+            }
+        }
         if let Some(node) = &mut self.routine {
             (node.routine, node.is_stale) = (arguments.routine().cloned(), true);
         } else if let (None, Some(kernel)) = (self.kernel, &arguments.kernel) {
@@ -135,6 +147,7 @@ impl GpuGraph {
             graph: Mutex::default(),
             scratch: steers.then(|| Allocation::of_words(gpu, &layout.scratch)).transpose()?,
             layout,
+            stale_fusions: Vec::new(),
             stream: stream.into(),
             outcome: Mutex::default(),
             last_micros: 0.into(),
@@ -213,7 +226,7 @@ impl GpuGraph {
         for number in 0..self.layout.nodes.len() {
             let Node { site, ref at, ref mut kind, .. } = self.layout.nodes[number];
             let before = at.after.iter().any(|&node| may_have_failed[node as usize]);
-            let Some((call, node)) = kind.routine_mut() else {
+            let Some((call, feed, node)) = kind.routine_mut() else {
                 may_have_failed.push(before || kind.may_fail());
                 continue;
             };
@@ -221,7 +234,7 @@ impl GpuGraph {
             let is_due =
                 moved[space] || node.may_have_failed[0] != before || is_first && node.is_stale;
             (node.may_have_failed[0], node.is_stale) = (before, node.is_stale || is_due);
-            let need = is_due.then(|| node.plan(self.gpu, call, &self.workspaces[space]));
+            let need = is_due.then(|| node.plan(self.gpu, (call, feed), &self.workspaces[space]));
             self.prints |= node.prints;
             may_have_failed.push(node.may_have_failed[1]);
             let need = need.transpose().map_err(|error| self.layout.blame(site, error))?;
@@ -241,28 +254,47 @@ impl GpuGraph {
         self.plan_routines(&moved, false)?;
         for number in 0..self.layout.nodes.len() {
             let node = self.layout.nodes[number].kind.routine_mut();
-            if node.is_some_and(|(_, node)| std::mem::take(&mut node.is_stale)) {
+            if node.is_some_and(|(.., node)| std::mem::take(&mut node.is_stale)) {
                 self.update(number)?;
             }
         }
         Ok(())
     }
 
-    /// Gives a task its arguments. `seat` is the first node of its last copy, or beyond all nodes if
-    /// it has none.
-    pub(super) fn prepare(&mut self, seat: u32, arguments: &Arguments) -> Result<()> {
-        let mut next = Some(seat).filter(|&seat| (seat as usize) < self.layout.nodes.len());
+    /// Brings the fused nodes up to date, each once however many of its tasks have changed.
+    fn update_fusions(&mut self) -> Result<()> {
+        while let Some(number) = self.stale_fusions.pop() {
+            let record = self.record(number);
+            let Node { at, kind: Kind::Task(task), .. } = &mut self.layout.nodes[number] else {
+                continue;
+            };
+            task.fusion.iter_mut().for_each(|fusion| fusion.gather(record, at.follows_kernel));
+            match &mut task.routine {
+                Some(routine) => routine.is_stale = true,
+                None => self.update(number)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a task its arguments.
+    pub(super) fn prepare(
+        &mut self,
+        Seat { node, step, .. }: Seat,
+        arguments: &Arguments,
+    ) -> Result<()> {
+        let mut next = Some(node).filter(|&seat| (seat as usize) < self.layout.nodes.len());
         if next.is_none() {
             check::shape(arguments)?;
         }
         while let Some(seat) = next {
-            self.prepare_copy(seat, arguments)?;
+            self.prepare_copy(seat, (step as usize, arguments))?;
             next = self.layout.nodes[seat as usize].twin;
         }
         Ok(())
     }
 
-    fn prepare_copy(&mut self, seat: u32, arguments: &Arguments) -> Result<()> {
+    fn prepare_copy(&mut self, seat: u32, (step, arguments): (usize, &Arguments)) -> Result<()> {
         let (first, guards) = (seat as usize, arguments.bounds().count());
         let record = std::ptr::without_provenance(self.record(first));
         let (Node { at, kind, .. }, before) =
@@ -272,11 +304,17 @@ impl GpuGraph {
                 let setting = Setting {
                     gpu: Some(self.gpu),
                     record,
-                    task: seat + guards as u32,
+                    task: first + guards,
                     follows_kernel: at.follows_kernel,
                     tiled: false,
                 };
-                task.prepare(self.gpu, arguments, setting)?;
+                if let Some(fusion) = &mut task.fusion {
+                    if !std::mem::replace(&mut fusion.is_stale, true) {
+                        self.stale_fusions.push(first);
+                    }
+                    return task.prepare(self.gpu, (step, arguments), setting);
+                }
+                task.prepare(self.gpu, (step, arguments), setting)?;
                 self.prints |= task.kernel.is_some_and(|kernel| kernel.prints);
                 for (guard, bound) in before.iter_mut().zip(&task.call.bounds) {
                     guard.kind = Kind::Guard { bound: Some(bound.clone()) };
@@ -292,13 +330,14 @@ impl GpuGraph {
 
     /// Every task has been prepared.
     pub(super) fn instantiate(&mut self) -> Result<()> {
+        self.update_fusions()?;
         if !self.workspaces.is_empty() {
             self.update_routines()?;
         }
         let mut graph = lock(&self.graph);
         if graph.is_none() {
             let instantiate = || {
-                let mut graph = Graph::new(self.gpu)?;
+                let mut graph = Graph::new(self.gpu, self.layout.is_optimised)?;
                 for (number, Node { at, .. }) in self.layout.nodes.iter().enumerate() {
                     // SAFETY: as in `update`.
                     self.with_chain(number, |chain| unsafe {
@@ -346,17 +385,24 @@ impl GpuGraph {
         let Some(panic) = panic else {
             return if cancelled { Err(Error::cancelled()) } else { Ok(()) };
         };
-        let Node { site, kind, .. } = &self.layout.nodes[panic.report.task];
+        let (node, step) = node_and_step(panic.report.task);
+        let Node { site, kind, .. } = &self.layout.nodes[node];
+        let mut site = *site;
         let error = match kind {
             Kind::Guard { bound: Some((count, most)) } => count.exceeds(*most),
             Kind::Task(task) => {
                 // SAFETY: the run still holds the data.
-                let suspects = match unsafe { task.call.counted() } {
-                    Ok(Work::Kernel { parts, .. }) => {
-                        parts.calls_of(panic.report.block, panic.report.thread)
+                let parts = match (&task.fusion, unsafe { task.call.counted() }) {
+                    (Some(fusion), _) => {
+                        site.task = step.map_or(site.task, |step| fusion.tasks[step]);
+                        task.routine.is_none().then(|| fusion.work().1)
                     }
-                    _ => Vec::new(),
+                    (_, Ok(Work::Kernel { parts, .. })) => Some(parts),
+                    _ => None,
                 };
+                let suspects =
+                    parts.map(|parts| parts.calls_of(panic.report.block, panic.report.thread));
+                let suspects = suspects.unwrap_or_default();
                 let routine = task.routine.as_ref().and_then(|node| node.routine.as_ref());
                 match routine.zip(panic.report.misfit) {
                     Some((routine, misfit)) => routine.misfit(misfit),
@@ -365,17 +411,26 @@ impl GpuGraph {
             }
             _ => unreachable!("no other node reports"),
         };
-        Err(self.layout.blame(*site, error))
+        Err(self.layout.blame(site, error))
     }
 
     /// The driver does not say which node of a graph failed.
     fn suspect_all(&self, error: Error) -> Error {
-        let tasks = self.layout.nodes.iter().filter(|node| matches!(node.kind, Kind::Task(_)));
+        let tasks = self.layout.nodes.iter().flat_map(|node| {
+            let tasks = match &node.kind {
+                Kind::Task(task) => task
+                    .fusion
+                    .as_ref()
+                    .map_or(std::slice::from_ref(&node.site.task), |fusion| &fusion.tasks),
+                _ => &[],
+            };
+            tasks.iter().map(|&task| Site { task, ..node.site })
+        });
         if let (Some(only), 1) = (tasks.clone().next(), tasks.clone().count()) {
-            return self.layout.blame(only.site, error);
+            return self.layout.blame(only, error);
         }
-        let name = |node: &Node| {
-            let blamed = self.layout.blame(node.site, Error::new(ErrorKind::Driver, ""));
+        let name = |site| {
+            let blamed = self.layout.blame(site, Error::new(ErrorKind::Driver, ""));
             format!("`{}`", blamed.task().unwrap_or_default())
         };
         let names: Vec<_> = tasks.clone().take(SUSPECTS_SHOWN).map(name).collect();

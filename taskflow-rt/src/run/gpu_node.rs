@@ -8,11 +8,12 @@
 //! the flag that those kernels test for a panic.
 
 use super::call::Call;
+use super::gpu_fusion::GpuFusion;
 use super::gpu_routine::GpuRoutine;
 use crate::cuda::{Conditional, Function, Steer};
 use crate::data::Region;
 use crate::describe::{Case, Key, Outline};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use std::sync::Arc;
 
 /// The passes that such a loop has within its WHILE node. Each that is turned off still costs its
@@ -99,6 +100,8 @@ pub(super) struct TaskNode {
     /// The address of each of the kernel's parameters, within `call`.
     pub(super) parameters: Vec<usize>,
     pub(super) routine: Option<Box<GpuRoutine>>,
+    /// The tasks that it stands for, if they are several. The last is the routine, if it has one.
+    pub(super) fusion: Option<Box<GpuFusion>>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,19 +120,26 @@ pub(super) struct Node {
     pub(super) twin: Option<u32>,
 }
 
+impl TaskNode {
+    fn may_panic(&self) -> bool {
+        self.kernel.is_some_and(|kernel| kernel.may_panic)
+            || self.fusion.as_ref().is_some_and(|fusion| fusion.recipe.may_panic())
+    }
+}
+
 impl Kind {
     /// Whether a node that is no routine can set the flag that ends a run or a loop.
     pub(super) fn may_fail(&self) -> bool {
         match self {
-            Self::Task(task) => task.kernel.is_some_and(|kernel| kernel.may_panic),
+            Self::Task(task) => task.may_panic(),
             Self::Join => false,
             Self::Guard { .. } | Self::Steer { .. } | Self::Conditional(_) => true,
         }
     }
 
-    pub(super) fn routine_mut(&mut self) -> Option<(&Call, &mut GpuRoutine)> {
+    pub(super) fn routine_mut(&mut self) -> Option<(&Call, Option<&GpuFusion>, &mut GpuRoutine)> {
         let Self::Task(task) = self else { return None };
-        Some((&task.call, task.routine.as_mut()?))
+        Some((&task.call, task.fusion.as_deref(), task.routine.as_mut()?))
     }
 }
 
@@ -144,7 +154,7 @@ pub(super) struct Cycle {
 }
 
 /// Adds the body of this number at a position, and returns the position after it.
-type LowerBody<'a> = &'a mut dyn FnMut(&mut Layout, usize, Position) -> Position;
+type LowerBody<'a> = &'a mut dyn FnMut(&mut Layout, usize, Position) -> Result<Position>;
 
 /// Each node comes after its predecessors, and after the conditional node that it lies in.
 #[derive(Default)]
@@ -156,11 +166,17 @@ pub(super) struct Layout {
     pub(super) records: Vec<usize>,
     /// For each workspace, the last node that has been given it.
     pub(super) workspaces: Vec<usize>,
+    /// Whether loops may be unrolled, and launches overlapped.
+    pub(super) is_optimised: bool,
     /// The names of each level's tasks, and the task whose body it is.
     scopes: Vec<(Arc<Outline>, Option<Site>)>,
 }
 
 impl Layout {
+    pub(super) fn new(is_optimised: bool) -> Self {
+        Self { is_optimised, ..Self::default() }
+    }
+
     pub(super) fn scope(&mut self, outline: &Arc<Outline>, outer: Option<Site>) -> u32 {
         self.scopes.push((outline.clone(), outer));
         self.scopes.len() as u32 - 1
@@ -192,7 +208,8 @@ impl Layout {
         site: Site,
         at: Position,
         counts: usize,
-        (has_kernel, is_routine): (bool, bool),
+        (may_fail, is_routine): (bool, bool),
+        fusion: Option<Box<GpuFusion>>,
     ) -> Position {
         let mut at =
             (0..counts).fold(at, |at, _| self.push(site, at, Kind::Guard { bound: None }, true));
@@ -200,8 +217,8 @@ impl Layout {
         self.push(
             site,
             at,
-            Kind::Task(TaskNode { routine, ..Default::default() }.into()),
-            has_kernel,
+            Kind::Task(TaskNode { routine, fusion, ..Default::default() }.into()),
+            may_fail,
         )
     }
 
@@ -246,15 +263,16 @@ impl Layout {
         &mut self,
         site: Site,
         (within, outer): ((u32, u32), &mut Position),
-        fill: impl FnOnce(&mut Self, Position) -> Position,
-    ) {
+        fill: impl FnOnce(&mut Self, Position) -> Result<Position>,
+    ) -> Result<()> {
         // A body starts only if nothing has failed. What fails beside it does not concern it.
         let free = std::mem::take(&mut outer.free);
-        let mut end = fill(self, Position { within: Some(within), free, ..Position::default() });
+        let mut end = fill(self, Position { within: Some(within), free, ..Position::default() })?;
         outer.free = std::mem::take(&mut end.free);
         if end.after.is_empty() {
             self.push(site, end, Kind::Join, false);
         }
+        Ok(())
     }
 
     pub(super) fn switch(
@@ -264,17 +282,17 @@ impl Layout {
         source: Source,
         (cases, arms): (&[Case], usize),
         lower: LowerBody<'_>,
-    ) -> Position {
+    ) -> Result<Position> {
         let steering = (source, self.scratch.len(), Steer::Choose { cases: cases.len() });
         self.scratch.extend(
             cases.iter().flat_map(|case| [*case.keys.start(), *case.keys.end(), case.body as u64]),
         );
         let (node, mut end) =
             self.conditional(site, at, steering, Conditional::Switch(arms as u32));
-        (0..arms).for_each(|arm| {
+        (0..arms).try_for_each(|arm| {
             self.body(site, ((node, arm as u32), &mut end), |layout, at| lower(layout, arm, at))
-        });
-        end
+        })?;
+        Ok(end)
     }
 
     /// A loop. Also returns how many passes its last, unfinished turn ran.
@@ -285,7 +303,7 @@ impl Layout {
         source: Source,
         Cycle { counts, passes, unrolls }: Cycle,
         lower: LowerBody<'_>,
-    ) -> (Position, Source) {
+    ) -> Result<(Position, Source)> {
         let scratch = self.scratch.len();
         self.scratch.extend([0; Steer::LOOP_WORDS]);
         self.records.push(scratch + Steer::RECORD_WORD);
@@ -301,7 +319,8 @@ impl Layout {
                 if pass > 0 && !unrolls {
                     let (node, mut end) =
                         layout.conditional(site, at, before(pass), Conditional::If);
-                    layout.body(site, ((node, 0), &mut end), |layout, at| lower(layout, pass, at));
+                    layout
+                        .body(site, ((node, 0), &mut end), |layout, at| lower(layout, pass, at))?;
                     at = end;
                     continue;
                 }
@@ -311,7 +330,7 @@ impl Layout {
                 let start = layout.nodes.len();
                 at = Position {
                     record: None,
-                    ..lower(layout, pass % passes, Position { record, ..at })
+                    ..lower(layout, pass % passes, Position { record, ..at })?
                 };
                 // Copies differ only in their joins.
                 let is_task = |&node: &usize| !matches!(layout.nodes[node].kind, Kind::Join);
@@ -322,9 +341,9 @@ impl Layout {
                     }
                 }
             }
-            layout.steer(site, at, Some(node), before(0))
-        });
-        (end, Source::Scratch(scratch + Steer::PASS_WORD))
+            Ok(layout.steer(site, at, Some(node), before(0)))
+        })?;
+        Ok((end, Source::Scratch(scratch + Steer::PASS_WORD)))
     }
 }
 
@@ -336,12 +355,12 @@ mod tests {
     #[test]
     fn routines_share_a_workspace_only_along_a_path() {
         let (mut layout, site) = (Layout::default(), Site { scope: 0, task: 0 });
-        let routine = |layout: &mut Layout, at| layout.task(site, at, 0, (true, true));
+        let routine = |layout: &mut Layout, at| layout.task(site, at, 0, (true, true), None);
         let first = routine(&mut layout, Position::default());
         let (left, right) = (routine(&mut layout, first.clone()), routine(&mut layout, first));
         let cycle = Cycle { counts: true, passes: 1, unrolls: false };
-        let body = &mut |layout: &mut Layout, _, at| routine(layout, at);
-        let (looped, _) = layout.cycle(site, left.clone(), Source::None, cycle, body);
+        let body = &mut |layout: &mut Layout, _, at| Ok(routine(layout, at));
+        let (looped, _) = layout.cycle(site, left.clone(), Source::None, cycle, body).unwrap();
         routine(&mut layout, left);
         let joined = Position::after_all([looped, right].iter()).unwrap();
         routine(&mut layout, joined.clone());

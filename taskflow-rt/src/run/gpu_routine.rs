@@ -1,6 +1,7 @@
 //! A routine in a GPU's graph: a chain of nodes, which depends on its lengths and its workspace.
 
 use super::call::Call;
+use super::gpu_fusion::GpuFusion;
 use crate::cuda::{Gpu, Operation};
 use crate::describe::{Launch, Launches, Need, Routine, Workspace};
 use crate::error::Result;
@@ -53,7 +54,7 @@ impl GpuRoutine {
     pub(super) fn plan(
         &mut self,
         gpu: &'static Gpu,
-        call: &Call,
+        (call, feed): (&Call, Option<&GpuFusion>),
         space: &Workspace,
     ) -> Result<Need> {
         let routine = self.routine.as_ref().expect("its task has been prepared");
@@ -66,14 +67,19 @@ impl GpuRoutine {
             Launch::Kernel { args, .. } => args.as_ptr(),
             Launch::Captured(_) => std::ptr::null(),
         };
-        let parameters: Vec<_> = launches.list.iter().map(address).collect();
+        // A routine that is fed has one kernel, whose second parameter follows its first here.
+        let parameters: Vec<_> =
+            launches.list.iter().map(address).chain(feed.map(GpuFusion::words)).collect();
         let mut chain = Vec::new();
-        for (launch, args) in launches.list.iter().zip(&parameters) {
+        for (number, launch) in launches.list.iter().enumerate() {
+            let args = parameters[number..].as_ptr();
             chain.push(match *launch {
                 Launch::Kernel { info, grid, .. } => {
                     let code = ptx::find(info, true)?.expect("on a GPU, no PTX is an error");
                     self.prints |= code.prints;
-                    Operation::Kernel { function: gpu.function(code)?, grid, args }
+                    let function =
+                        feed.map_or_else(|| gpu.function(code), |feed| Ok(feed.function))?;
+                    Operation::Kernel { function, grid, args }
                 }
                 Launch::Captured(ref captured) => captured.operation(),
             });
@@ -81,7 +87,8 @@ impl GpuRoutine {
         if chain.is_empty() {
             chain.push(Operation::Nothing);
         }
-        self.may_have_failed[1] = launches.may_have_failed();
+        self.may_have_failed[1] =
+            launches.may_have_failed() || feed.is_some_and(|feed| feed.recipe.may_panic());
         (self.chain, self.parameters) = (chain, parameters);
         (self.launches, self.kept) = (launches.list, launches.kept);
         Ok(launches.need)

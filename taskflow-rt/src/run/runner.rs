@@ -2,6 +2,7 @@
 
 use super::drawing::Drawing;
 use super::level::Level;
+use super::optimiser::{Optimiser, Optimising};
 use super::script::Script;
 use super::usage::Usage;
 use crate::data::Owner;
@@ -19,6 +20,8 @@ enum Stale {
     Nothing,
     /// Some tasks have new values.
     Values,
+    /// The optimiser may have a better plan.
+    Arrangement,
     /// Lengths or addresses have changed.
     Calls,
     /// Tasks are bound to other data.
@@ -31,6 +34,7 @@ pub(crate) struct Runner {
     root: Level,
     usage: Usage,
     stale: Stale,
+    optimising: Optimising,
     /// Whether `usage` knows that other flows share the script's closures.
     is_shared: bool,
     /// Former arguments, whose data the graphs may still point to.
@@ -44,11 +48,12 @@ impl Runner {
             root: Level::new(script, &Renaming::default()),
             usage: Usage::default(),
             stale: Stale::Plan,
+            optimising: Optimising::by_default()?,
             is_shared: false,
             retired: Vec::new(),
         });
         if runner.root.script.tasks.entries.is_empty() {
-            runner.root.replan()?;
+            runner.root.replan(Optimiser::Off)?;
             runner.stale = Stale::Nothing;
         }
         runner.rebind()?;
@@ -99,8 +104,11 @@ impl Runner {
             self.stale = self.stale.max(Stale::Calls);
         }
         self.root.run += 1;
+        if self.optimising.is_due(self.root.run) | self.usage.note_inheritance() {
+            self.stale = self.stale.max(Stale::Arrangement);
+        }
         self.prepare()
-            .and_then(|()| self.usage.check_poison(&self.root.script.outline))
+            .and_then(|()| self.usage.check_contents(&self.root.script.outline))
             // SAFETY: the caller's promise, and no task has started.
             .and_then(|()| unsafe { self.usage.clear_unsure_outputs() })
             .inspect_err(|_| self.release())
@@ -162,7 +170,7 @@ impl Runner {
         self.is_shared = self.root.script.closures.get().is_some();
         self.usage = Usage::of(&self.root);
         if self.stale == Stale::Plan {
-            self.root.replan()?;
+            self.root.replan(self.optimising.mode)?;
         }
         self.stale = Stale::Calls;
         Ok(())
@@ -170,12 +178,37 @@ impl Runner {
 
     fn prepare(&mut self) -> Result<()> {
         if self.stale != Stale::Nothing {
-            let all = std::mem::replace(&mut self.stale, Stale::Calls) == Stale::Calls;
+            let all = self.stale == Stale::Calls;
+            if self.stale >= Stale::Arrangement && !self.root.script.tasks.entries.is_empty() {
+                self.stale = Stale::Plan;
+                self.optimising.arrange(&mut self.root, self.usage.owns_temporaries)?;
+            }
+            self.stale = Stale::Calls;
             self.root.prepare(all, None)?;
             self.retired.clear();
             self.stale = Stale::Nothing;
         }
         Ok(())
+    }
+
+    pub(crate) fn set_optimiser(&mut self, mode: Optimiser) {
+        if mode != self.optimising.mode {
+            (self.optimising, self.stale) = (Optimising::new(mode), Stale::Plan);
+        }
+    }
+
+    pub(crate) fn explain(&mut self) -> Result<String> {
+        if self.optimising.mode == Optimiser::Off {
+            return Ok("the optimiser is off\n".to_owned());
+        }
+        self.take_edits()?;
+        let mut text = String::new();
+        self.root.propose(true).explain(&mut text, "").expect("a string takes any text");
+        Ok(match (&self.optimising.failure, text.is_empty()) {
+            (Some(error), _) => format!("the flow runs as it was written: {error}\n"),
+            (None, true) => "there is nothing to optimise\n".to_owned(),
+            (None, false) => text,
+        })
     }
 
     /// The flow as it is planned, with the subflows of its last run.

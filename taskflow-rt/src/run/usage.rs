@@ -5,7 +5,7 @@ use crate::activity;
 use crate::data::hold::{self, Claim};
 use crate::data::{Owner, Region, grant};
 use crate::describe::Outline;
-use crate::error::Result;
+use crate::error::{Result, fail};
 use gpu_kernels::kernel::param::Access;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ struct Use {
     first_task: u32,
     /// The first task overwrites the first region.
     starts_by_overwriting: bool,
+    starts_by_reading: bool,
     /// It is the output of a task that may not run.
     is_unsure_output: bool,
     /// The run around this one holds it on our behalf.
@@ -38,6 +39,8 @@ pub(super) struct Usage {
     /// It has CPU tasks, or may wait for those of other runs.
     needs_threads: bool,
     is_spawned: bool,
+    /// When it was last noted, no run around this one could see any of its temporaries.
+    pub(super) owns_temporaries: bool,
 }
 
 impl Usage {
@@ -53,6 +56,7 @@ impl Usage {
                     len: storage.len(),
                     first_task: task,
                     starts_by_overwriting: overwrites && (sure || storage.is_output()),
+                    starts_by_reading: !writes,
                     is_unsure_output: overwrites && !sure && storage.is_output(),
                     inherited: false,
                 });
@@ -69,7 +73,7 @@ impl Usage {
         });
         let tasks = &level.script.tasks;
         let needs_threads = !uses.is_empty() && (tasks.has_closures() || tasks.has_semaphores());
-        Self { uses, needs_threads, is_spawned: false }
+        Self { uses, needs_threads, is_spawned: false, owns_temporaries: true }
     }
 
     fn own(&self) -> impl Iterator<Item = &Use> + Clone {
@@ -138,11 +142,26 @@ impl Usage {
         changed
     }
 
-    pub(super) fn check_poison(&self, outline: &Outline) -> Result<()> {
+    /// Notes whether the run owns its temporaries, and tells whether that has changed.
+    pub(super) fn note_inheritance(&mut self) -> bool {
+        let owns =
+            !self.uses.iter().any(|entry| entry.inherited && entry.claim.storage.is_temporary);
+        std::mem::replace(&mut self.owns_temporaries, owns) != owns
+    }
+
+    /// Whether all that the run reads before writing it has contents.
+    pub(super) fn check_contents(&self, outline: &Outline) -> Result<()> {
+        let check = |Use { claim: Claim { storage, .. }, starts_by_reading, .. }: &Use| {
+            if storage.is_temporary && *starts_by_reading {
+                fail!(
+                    Graph,
+                    "it reads {storage} before any task has written it; data that lasts from run to run needs `zeros`"
+                );
+            }
+            storage.check_poison()
+        };
         let mut read = self.own().filter(|entry| !entry.is_overwritten());
-        read.try_for_each(|entry| {
-            entry.claim.storage.check_poison().map_err(outline.blame(entry.first_task))
-        })
+        read.try_for_each(|entry| check(entry).map_err(outline.blame(entry.first_task)))
     }
 
     /// After a run that succeeded.

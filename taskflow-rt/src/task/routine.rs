@@ -7,9 +7,9 @@ use crate::describe::{Arguments, Code, KernelArguments, Launches, Routine};
 use crate::error::Result;
 use crate::executor::Threads;
 use gpu_kernels::DeviceCopy;
-use gpu_kernels::kernel::Args;
 use gpu_kernels::kernel::param::{Closure, Overwrite, Param, Read, Slot, Uniform};
 use gpu_kernels::kernel::sequence::{Misfit, Overwrites, Reads, Sets, Updates};
+use gpu_kernels::kernel::{Args, KernelInfo};
 use std::mem::offset_of;
 use std::sync::Arc;
 
@@ -18,8 +18,10 @@ pub(crate) trait Work {
     /// [`Routine::is_foreign`].
     const IS_FOREIGN: bool = false;
 
-    /// [`Routine::is_one_kernel`].
-    const IS_ONE_KERNEL: bool = false;
+    /// [`Routine::sole_kernel`].
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        None
+    }
 
     /// Whether the shapes fit each other.
     fn check(&self, _arguments: &Arguments) -> Result<()> {
@@ -123,8 +125,8 @@ impl<W: Work, F: Fn(*const u8) -> W + Send + Sync> Routine for Erased<F> {
         W::IS_FOREIGN
     }
 
-    fn is_one_kernel(&self) -> bool {
-        W::IS_ONE_KERNEL
+    fn sole_kernel(&self) -> Option<&'static KernelInfo> {
+        W::sole_kernel()
     }
 
     unsafe fn check(&self, args: *const u8, arguments: &Arguments) -> Result<()> {

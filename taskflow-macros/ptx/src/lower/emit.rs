@@ -3,7 +3,7 @@
 use super::manifest::{Identity, Instance};
 use super::{atomics, copies, graph, markers, names, panics, reject, shared};
 use crate::llvm::{Arch, Module};
-use crate::outcome::{DeviceCode, KernelCode};
+use crate::outcome::{DeviceCode, KernelCode, Splice};
 use std::collections::HashSet;
 
 /// Folds what the late changes leave behind.
@@ -15,7 +15,7 @@ pub(super) struct Kernel<'a> {
     pub(super) tiled: bool,
 }
 
-pub(super) fn keep_only(module: &mut Module, kernels: &[Kernel<'_>]) {
+pub(super) fn keep_only(module: &mut Module, kernels: &[&Kernel<'_>]) {
     let entries: HashSet<_> = kernels.iter().map(|kernel| kernel.identity.entry.as_str()).collect();
     module.keep_only(|name| entries.contains(name) || name == names::ON_PANIC);
 }
@@ -24,19 +24,45 @@ pub(super) fn keep_only(module: &mut Module, kernels: &[Kernel<'_>]) {
 /// copies each function a logarithmic number of times.
 pub(super) fn each(
     mut module: Module,
-    kernels: &[Kernel<'_>],
-    code: &mut DeviceCode,
+    kernels: &[&Kernel<'_>],
+    emit: &mut dyn FnMut(Module, &Kernel<'_>) -> Result<(), String>,
 ) -> Result<(), String> {
     keep_only(&mut module, kernels);
     if let [kernel] = kernels {
-        return one(module, kernel, code);
+        return emit(module, kernel);
     }
     let (first, second) = kernels.split_at(kernels.len() / 2);
-    each(module.clone(), first, code)?;
-    each(module, second, code)
+    each(module.clone(), first, emit)?;
+    each(module, second, emit)
 }
 
-fn one(mut module: Module, kernel: &Kernel<'_>, code: &mut DeviceCode) -> Result<(), String> {
+/// The changes that must wait until a kernel is optimised.
+pub(super) fn finish(module: &mut Module, entry: &str) -> Result<(), String> {
+    panics::connect(module, entry)?;
+    copies::expand(module)?;
+    atomics::lower(module)?;
+    module.keep_only(|name| name == entry);
+    module.run(TIDY);
+    Ok(())
+}
+
+pub(super) fn into_ptx(
+    mut module: Module,
+    arch: Arch,
+    instance: &Instance,
+) -> Result<String, String> {
+    if markers::answer(&module, "architecture", arch.number()) {
+        module.run(TIDY);
+    }
+    module.into_ptx(arch).map(|ptx| with_bounds(ptx, instance))
+}
+
+/// `module` holds the kernel alone.
+pub(super) fn one(
+    mut module: Module,
+    (kernel, splice): (&Kernel<'_>, Splice),
+    code: &mut DeviceCode,
+) -> Result<(), String> {
     let (instance, Identity { key, type_name, entry }) = (kernel.instance, &kernel.identity);
     let name = &instance.name;
     reject::check_optimised(&module, name)?;
@@ -50,21 +76,11 @@ fn one(mut module: Module, kernel: &Kernel<'_>, code: &mut DeviceCode) -> Result
     }));
     let recursive = recursive.is_some() || graph::may_recurse_indirectly(&module, entry);
 
-    let may_panic = markers::answer_panic_tests(&module);
-    panics::connect(&mut module, entry)?;
-    copies::expand(&mut module)?;
-    atomics::lower(&mut module)?;
-    module.keep_only(|name| name == entry);
-    module.run(TIDY);
+    let may_panic = markers::answer_panic_tests(&module, false);
+    finish(&mut module, entry)?;
 
     let (shared_bytes, prints) =
         (shared::size(&module, name)?, module.function("vprintf").is_some());
-    let ptx = |mut module: Module, arch: Arch| {
-        if markers::answer(&module, "architecture", arch.number()) {
-            module.run(TIDY);
-        }
-        module.into_ptx(arch).map(|ptx| with_bounds(ptx, instance))
-    };
     code.kernels.push(KernelCode {
         key: *key,
         type_name: type_name.clone(),
@@ -76,8 +92,9 @@ fn one(mut module: Module, kernel: &Kernel<'_>, code: &mut DeviceCode) -> Result
         prints,
         recursive,
         may_panic,
-        sm_75: ptx(module.clone(), Arch::Sm75)?,
-        sm_90: ptx(module, Arch::Sm90)?,
+        sm_75: into_ptx(module.clone(), Arch::Sm75, instance)?,
+        sm_90: into_ptx(module, Arch::Sm90, instance)?,
+        splice,
     });
     Ok(())
 }

@@ -23,11 +23,13 @@ mod word {
     pub(super) const FLOATS: usize = 15;
     pub(super) const MAX_THREADS: usize = 16;
     pub(super) const MIN_BLOCKS: usize = 17;
+    pub(super) const SPLICE: usize = 18;
 }
 
 /// A kernel with all its generic parameters chosen.
 pub(super) struct Instance {
     pub(super) name: String,
+    pub(super) elementwise: bool,
     pub(super) raw: bool,
     pub(super) size: usize,
     pub(super) align: usize,
@@ -35,6 +37,8 @@ pub(super) struct Instance {
     pub(super) thread: String,
     /// One call of an element-wise kernel's body.
     pub(super) one_call: String,
+    /// The function of its form for splicing, if it has one.
+    pub(super) splice: Option<String>,
     pub(super) floats: Floats,
     /// Launch bounds; zero for none.
     pub(super) max_threads: usize,
@@ -74,11 +78,13 @@ pub(super) fn claim(module: &Module) -> Result<Option<(Vec<Instance>, String)>, 
             function(word).map(|function| function.set_name(&name)).map(|()| name)
         };
         let instance = Instance {
+            elementwise: number(word::FORM)? == 0,
             raw: number(word::FORM)? == 1,
             size: number(word::SIZE)?,
             align: number(word::ALIGN)?,
             thread: root(word::THREAD, "thread")?,
             one_call: root(word::ONE_CALL, "one_call")?,
+            splice: root(word::SPLICE, "splice").ok(),
             floats: *[Floats::Strict, Floats::Fused, Floats::Fast]
                 .get(number(word::FLOATS)?)
                 .ok_or_else(unreadable)?,
@@ -108,8 +114,9 @@ fn is_manifest(variable: Variable<'_>) -> bool {
 }
 
 impl Instance {
-    pub(super) fn roots(&self) -> [&str; 4] {
-        [&self.thread, &self.one_call, &self.key, &self.type_name]
+    pub(super) fn roots(&self) -> impl Iterator<Item = &str> {
+        let always = [&self.thread, &self.one_call, &self.key, &self.type_name];
+        always.into_iter().chain(&self.splice).map(String::as_str)
     }
 
     /// `module` has been optimised.

@@ -78,10 +78,11 @@ pub(super) fn hold_back_panic_tests(module: &Module) {
     set_inlining(module, "alwaysinline", "noinline");
 }
 
-/// `module` holds one optimised kernel. Returns the answer.
-pub(super) fn answer_panic_tests(module: &Module) -> bool {
+/// `module` holds one optimised kernel, in which code that is `unseen` may come to stand. Returns
+/// the answer.
+pub(super) fn answer_panic_tests(module: &Module, unseen: bool) -> bool {
     let panics = module.function(names::PANIC).map(Function::calls).unwrap_or_default();
-    let may_panic = panics.iter().any(|call| call.function().name() != names::ON_PANIC);
+    let may_panic = unseen || panics.iter().any(|call| call.function().name() != names::ON_PANIC);
     set_inlining(module, "noinline", "alwaysinline");
     answer(module, "may_panic", may_panic.into());
     may_panic

@@ -20,13 +20,14 @@ mod panics;
 mod read_only;
 mod reject;
 mod shared;
+mod splice;
 
 use crate::llvm::Module;
 use crate::outcome::DeviceCode;
 use crate::upstream::Upstream;
 use emit::Kernel;
 use manifest::Instance;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::path::Path;
 
@@ -51,13 +52,13 @@ pub(crate) fn compile(
         let mut source = source.clone();
         source.keep_only(|name| roots.contains(name) || name == names::ON_PANIC);
         let module = gather::gather(&mut source, upstream, group, sources)?;
-        optimise(module, group, &device_ir, &mut code)?;
+        emit_all(module, group, &device_ir, &mut code)?;
     }
     Ok(code)
 }
 
-fn optimise(
-    mut module: Module,
+fn emit_all(
+    module: Module,
     instances: &[Instance],
     device_ir: &str,
     code: &mut DeviceCode,
@@ -68,24 +69,51 @@ fn optimise(
         kernels.push(Kernel { instance, identity: instance.identity(&module)?, tiled });
     }
     shared::allocate(&module)?;
-    add_entries(&mut module, &kernels)?;
+
+    // With a second caller, LLVM would no longer inline what a kernel calls once.
+    let spliced = Vec::from_iter(kernels.iter().filter(|kernel| kernel.instance.splice.is_some()));
+    let mut splices = HashMap::new();
+    if !spliced.is_empty() {
+        let module = optimise(module.clone(), (&spliced, true), device_ir)?;
+        emit::each(module, &spliced, &mut |module, kernel| {
+            splices.insert(kernel.identity.key, splice::template(module, kernel)?);
+            Ok(())
+        })?;
+    }
+    let kernels = Vec::from_iter(&kernels);
+    emit::each(optimise(module, (&kernels, false), device_ir)?, &kernels, &mut |module, kernel| {
+        let splice = splices.remove(&kernel.identity.key).flatten().unwrap_or_default();
+        emit::one(module, (kernel, splice), code)
+    })
+}
+
+fn optimise(
+    mut module: Module,
+    (kernels, for_splicing): (&[&Kernel<'_>], bool),
+    device_ir: &str,
+) -> Result<Module, String> {
+    add_entries(&mut module, kernels, for_splicing)?;
     module.link_text(device_ir)?;
     markers::hold_back_panic_tests(&module);
-    emit::keep_only(&mut module, &kernels);
+    emit::keep_only(&mut module, kernels);
     module.run("always-inline");
     atomics::assign_scopes(&module)?;
     read_only::mark_loads(&module);
     // A `for` loop tests an `Option` that it has just made, and has no known length until this.
     module.run_untuned("function(jump-threading)");
     module.run("default<O3>");
-    emit::each(module, &kernels, code)
+    Ok(module)
 }
 
-/// An entry takes all its arguments as one block of bytes.
-fn add_entries(module: &mut Module, kernels: &[Kernel<'_>]) -> Result<(), String> {
+/// An entry takes all its arguments as one block of bytes. That of a body for splicing takes none.
+fn add_entries(
+    module: &mut Module,
+    kernels: &[&Kernel<'_>],
+    for_splicing: bool,
+) -> Result<(), String> {
     let mut ir = String::new();
     for kernel in kernels {
-        let (Instance { name, size, align, thread, .. }, entry) =
+        let (Instance { name, size, align, thread, splice, elementwise, .. }, entry) =
             (kernel.instance, &kernel.identity.entry);
         if *size > PARAMETER_LIMIT {
             return Err(format!(
@@ -93,12 +121,17 @@ fn add_entries(module: &mut Module, kernels: &[Kernel<'_>]) -> Result<(), String
                  {PARAMETER_LIMIT}; pass large data in a buffer"
             ));
         }
+        let thread = splice.as_ref().filter(|_| for_splicing).unwrap_or(thread);
+        let (parameter, args) = match for_splicing && *elementwise {
+            true => (String::new(), "null"),
+            false => (format!("ptr byval([{size} x i8]) align {align} %args"), "%args"),
+        };
         module.function(thread).expect("it is a root").add_attribute("alwaysinline");
         let _ = writeln!(
             ir,
             "declare void @{thread}(ptr)
-             define ptx_kernel void @{entry}(ptr byval([{size} x i8]) align {align} %args) convergent nounwind {{
-                 call void @{thread}(ptr %args)
+             define ptx_kernel void @{entry}({parameter}) convergent nounwind {{
+                 call void @{thread}(ptr {args})
                  ret void
              }}"
         );

@@ -113,16 +113,19 @@ pub(super) fn connect(module: &mut Module, entry: &str) -> Result<(), String> {
 
     let function = |name| module.function(name).expect("it was just linked");
     let entry = function(entry);
-    let args = entry.parameters()[0];
+    let args = entry.parameters().first().copied();
     let (here, elsewhere): (Vec<_>, Vec<_>) =
         function(names::PANIC).calls().into_iter().partition(|call| call.function() == entry);
+    // A body for splicing has holes instead of a parameter.
+    let panic =
+        function(if args.is_some() { "taskflow.panic_with" } else { "taskflow.panic_in_body" });
     for call in here {
         Builder::before(call)
-            .call(function("taskflow.panic_with"), &[vec![args], call.arguments()].concat());
+            .call(panic, &Vec::from_iter(args.into_iter().chain(call.arguments())));
         // SAFETY: each call is listed once.
         unsafe { call.erase(None) };
     }
-    if !elsewhere.is_empty() {
+    if let Some(args) = args.filter(|_| !elsewhere.is_empty()) {
         Builder::before(entry.instructions()[0]).call(function("taskflow.publish"), &[args]);
     }
     Ok(())
@@ -136,6 +139,13 @@ define void @taskflow.panic_with(ptr %origin, ptr %location, ptr %text, i64 %len
     %record = load ptr, ptr %origin, align 8
     %task.at = getelementptr i8, ptr %origin, i64 8
     %task = load i64, ptr %task.at, align 8
+    call void @taskflow.on_panic(ptr %record, i64 %task, ptr %location, ptr %text, i64 %len)
+    unreachable
+}
+
+define void @taskflow.panic_in_body(ptr %location, ptr %text, i64 %len) alwaysinline noreturn {
+    %record = call ptr asm sideeffect \"mov.b64 $0, `argument 0`;\", \"=l\"()
+    %task = call i64 asm sideeffect \"mov.b64 $0, `argument 1`;\", \"=l\"()
     call void @taskflow.on_panic(ptr %record, i64 %task, ptr %location, ptr %text, i64 %len)
     unreachable
 }

@@ -1,59 +1,96 @@
 //! Turns a group of the plan into a device's graph. On a GPU, the bodies of its tasks go in too.
 
 use super::{Bound, Level};
-use crate::dag::Dag;
+use crate::cuda::Gpu;
 use crate::describe::{Form, Role};
 use crate::error::Result;
-use crate::plan::Group;
+use crate::optimise::{Arrangement, Unit};
+use crate::run::Optimiser;
+use crate::run::call::Seat;
 use crate::run::cpu_graph::CpuGraph;
 use crate::run::device_graph::DeviceGraph;
+use crate::run::gpu_fusion::GpuFusion;
 use crate::run::gpu_graph::GpuGraph;
 use crate::run::gpu_node::{Cycle, Layout, Position, Site, Source};
-use crate::run::script::{Control, Entry};
+use crate::run::script::Control;
 
 /// A larger body gains little by being unrolled.
-const MOST_UNROLLED_TASKS: usize = 16;
+const MOST_UNROLLED_UNITS: usize = 16;
 
 impl Level {
-    /// Also gives each task its seat.
-    pub(super) fn lower_group(&mut self, number: u32, group: &Group) -> Result<DeviceGraph> {
-        let script = self.script.clone();
-        for (&task, place) in group.tasks.iter().zip(0..) {
-            let entry = script.tasks.number(task).expect("a device task has an entry");
-            self.bound[entry].seat = (number, place);
+    /// Also gives each task its seat, and leaves it to be prepared.
+    pub(super) fn lower_group(&mut self, group: usize, mode: Optimiser) -> Result<DeviceGraph> {
+        let (outline, arrangement) =
+            (self.script.outline.clone(), self.arrangements[group].clone());
+        let device = self.plan.as_ref().expect("it has groups").groups[group].device.clone();
+        for (unit, node) in arrangement.units.iter().zip(0..) {
+            self.seat(unit, Seat { group: group as u32, node, step: 0 });
         }
-        if !group.device.is_gpu() {
-            return Ok(CpuGraph::new(&script.outline, group).into());
-        }
-        let mut layout = Layout::default();
-        let scope = layout.scope(&script.outline, None);
-        let tasks = (0..).zip(group.tasks.iter().copied());
-        self.lower_tasks(&mut layout, scope, (tasks, &group.dag), Position::default());
-        Ok(GpuGraph::new(&group.device, layout)?.into())
+        let Some(gpu) = device.as_gpu() else {
+            return Ok(CpuGraph::new(&outline, &device, &arrangement).into());
+        };
+        let mut layout = Layout::new(mode != Optimiser::Off);
+        let scope = layout.scope(&outline, None);
+        self.lower_units((gpu, &mut layout), scope, &arrangement, Position::default())?;
+        Ok(GpuGraph::new(&device, layout)?.into())
     }
 
-    /// `tasks` pairs each node of `dag` with its task, predecessors first. Returns the position
-    /// that follows them all.
-    fn lower_tasks(
+    fn number(&self, task: u32) -> usize {
+        self.script.tasks.number(task).expect("a device task has an entry")
+    }
+
+    fn seat(&mut self, unit: &Unit, seat: Seat) {
+        for (&task, step) in unit.tasks().iter().zip(0..) {
+            let number = self.number(task);
+            (self.bound[number].seat, self.bound[number].edited) = (Seat { step, ..seat }, true);
+        }
+    }
+
+    /// Returns the position that follows them all.
+    fn lower_units(
         &mut self,
-        layout: &mut Layout,
+        (gpu, layout): (&'static Gpu, &mut Layout),
         scope: u32,
-        (tasks, dag): (impl Iterator<Item = (u32, u32)>, &Dag),
+        Arrangement { units, dag }: &Arrangement,
         start: Position,
-    ) -> Position {
-        let (predecessors, mut ends) = (dag.reversed(), vec![Position::default(); dag.len()]);
+    ) -> Result<Position> {
+        let (predecessors, mut ends) = (dag.reversed(), Vec::<Position>::new());
         let after = |ends: &[Position], nodes: &mut dyn Iterator<Item = u32>| {
             Position::after_all(nodes.map(|node| &ends[node as usize]))
                 .unwrap_or_else(|| start.clone())
         };
-        for (node, task) in tasks {
-            let at = after(&ends, &mut predecessors.successors(node).iter().copied());
-            let number = self.script.tasks.number(task).expect("a device task has an entry");
-            let entry = &self.script.tasks.entries[number];
-            let end = self.bound[number].lower(entry, layout, Site { scope, task }, at);
-            ends[node as usize] = layout.join(Site { scope, task }, end);
+        for (unit, place) in units.iter().zip(0..) {
+            let at = after(&ends, &mut predecessors.successors(place).iter().copied());
+            let site = Site { scope, task: *unit.tasks().last().expect("no unit is empty") };
+            let (number, script) = (self.number(site.task), self.script.clone());
+            let (control, bound) = (script.tasks.entries[number].control(), &self.bound[number]);
+            let nodeless = matches!(unit, Unit::Dropped(_))
+                || bound.arguments.role == Role::Renamed
+                || control.is_some_and(|control| matches!(control.form, Form::Nest));
+            let node = if nodeless { u32::MAX } else { layout.nodes.len() as u32 };
+            self.seat(unit, Seat { node, ..bound.seat });
+
+            let bound = &mut self.bound[number];
+            let (may_fail, is_routine) =
+                (bound.arguments.may_fail(), bound.arguments.routine().is_some());
+            let end = match (unit, control) {
+                (_, Some(control)) => bound.lower_control(control, (gpu, layout), site, at)?,
+                _ if nodeless => at,
+                (Unit::Fused(tasks, recipe), _) => {
+                    let fusion = GpuFusion::new(gpu, tasks, recipe)?.into();
+                    layout.task(
+                        site,
+                        at,
+                        0,
+                        (may_fail || recipe.may_panic(), is_routine),
+                        Some(fusion),
+                    )
+                }
+                _ => layout.task(site, at, bound.outlook.counts, (may_fail, is_routine), None),
+            };
+            ends.push(layout.join(site, end));
         }
-        after(&ends, &mut dag.sinks())
+        Ok(after(&ends, &mut dag.sinks()))
     }
 
     /// Whether it is small, and has only kernels that a flag can turn off.
@@ -61,59 +98,51 @@ impl Level {
         let obeys = |Bound { arguments, .. }: &Bound| {
             arguments.role != Role::Copy
                 && arguments.kernel.as_ref().is_some_and(|kernel| !kernel.is_foreign())
-                && arguments.routine().is_none_or(|routine| routine.is_one_kernel())
+                && arguments.routine().is_none_or(|routine| routine.sole_kernel().is_some())
         };
-        self.bound.len() <= MOST_UNROLLED_TASKS && self.bound.iter().all(obeys)
+        let units = &self.arrangements[0].units;
+        units.len() <= MOST_UNROLLED_UNITS
+            && units.iter().all(|unit| !matches!(*unit, Unit::Alone(task) if !obeys(&self.bound[self.number(task)])))
     }
 
     /// All of a body of the task at `site`.
-    fn lower(&mut self, layout: &mut Layout, site: Site, at: Position) -> Position {
-        self.graphs.clear();
-        self.plan = None;
-        let outline = self.script.outline.clone();
-        let (scope, tasks) =
-            (layout.scope(&outline, Some(site)), outline.order.iter().map(|task| (task, task)));
-        self.lower_tasks(layout, scope, (tasks, &outline.dag), at)
+    fn lower(
+        &mut self,
+        (gpu, layout): (&'static Gpu, &mut Layout),
+        site: Site,
+        at: Position,
+    ) -> Result<Position> {
+        let scope = layout.scope(&self.script.outline, Some(site));
+        self.lower_units((gpu, layout), scope, &self.arrangements[0].clone(), at)
     }
 }
 
 impl Bound {
-    /// The seat is the task's first node.
-    fn lower(&mut self, entry: &Entry, layout: &mut Layout, site: Site, at: Position) -> Position {
-        let nodeless = self.arguments.role == Role::Renamed
-            || entry.control().is_some_and(|control| matches!(control.form, Form::Nest));
-        self.seat.1 = if nodeless { u32::MAX } else { layout.nodes.len() as u32 };
-        match entry.control() {
-            Some(control) => self.lower_control(control, layout, site, at),
-            None if nodeless => at,
-            None => {
-                let kind = (self.outlook.has_kernel, self.arguments.routine().is_some());
-                layout.task(site, at, self.outlook.counts, kind)
-            }
-        }
-    }
-
     fn lower_control(
         &mut self,
         control: &Control,
-        layout: &mut Layout,
+        (gpu, layout): (&'static Gpu, &mut Layout),
         site: Site,
         at: Position,
-    ) -> Position {
-        let Some(key) = control.key else { return self.bodies_mut()[0].lower(layout, site, at) };
+    ) -> Result<Position> {
+        let Some(key) = control.key else {
+            return self.bodies_mut()[0].lower((gpu, layout), site, at);
+        };
         let scalar = self.arguments.data().next().map(|(_, data)| data.region.clone());
         let source = Source::Condition { scalar, zero: key.zero };
         let bodies = self.bodies_mut();
-        let (arms, unrolls) = (bodies.len(), bodies.iter().all(Level::can_unroll));
-        let mut lower = |layout: &mut Layout, body: usize, at| bodies[body].lower(layout, site, at);
+        let (arms, unrolls) =
+            (bodies.len(), layout.is_optimised && bodies.iter().all(Level::can_unroll));
+        let mut lower =
+            |layout: &mut Layout, body: usize, at| bodies[body].lower((gpu, layout), site, at);
         if let Form::Switch(cases) = &control.form {
             return layout.switch(site, at, source, (cases, arms), &mut lower);
         }
         let (counts, passes) = (matches!(control.form, Form::Repeat), control.passes());
         let (end, unfinished) =
-            layout.cycle(site, at, source, Cycle { counts, passes, unrolls }, &mut lower);
+            layout.cycle(site, at, source, Cycle { counts, passes, unrolls }, &mut lower)?;
         if passes == 1 {
-            return end;
+            return Ok(end);
         }
         layout
             .cycle(
@@ -123,6 +152,6 @@ impl Bound {
                 Cycle { counts: true, passes: 1, unrolls: false },
                 &mut |layout, _, at| lower(layout, passes, at),
             )
-            .0
+            .map(|(end, _)| end)
     }
 }

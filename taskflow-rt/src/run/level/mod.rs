@@ -1,8 +1,13 @@
 //! One use of a script: its tasks' present arguments, its plan, and the levels of its bodies.
 
+mod arrange;
 mod lower;
 mod steps;
 
+pub(super) use arrange::Proposal;
+
+use super::Optimiser;
+use super::call::Seat;
 use super::device_graph::DeviceGraph;
 use super::drawing::{Drawing, Part};
 use super::gpu_graph::GpuGraph;
@@ -13,6 +18,7 @@ use crate::describe::{Arguments, Form, Renaming, Role};
 use crate::device::Device;
 use crate::error::Result;
 use crate::executor::Schedule;
+use crate::optimise::Arrangement;
 use crate::plan::{Place, Plan, Step};
 use crate::sync::lock;
 use gpu_kernels::kernel::param::Access;
@@ -28,6 +34,8 @@ pub(super) struct Level {
     plan: Option<Arc<Plan>>,
     /// One for each group of the plan. They go before the data that they point to.
     graphs: Vec<DeviceGraph>,
+    /// One for each group, or one in all if this level is part of an outer graph.
+    arrangements: Vec<Arc<Arrangement>>,
     /// One for each entry of the script.
     bound: Vec<Bound>,
     edits_seen: u64,
@@ -47,8 +55,7 @@ struct Bound {
     /// It has values that its graph lacks.
     edited: bool,
     outlook: Outlook,
-    /// A device task's group, and its node there.
-    seat: (u32, u32),
+    seat: Seat,
     /// The number of the last run that started it, if it is a CPU task.
     last_run: AtomicU64,
     nest: Option<Box<Nest>>,
@@ -91,7 +98,7 @@ impl Bound {
             edits_seen: 0,
             edited: false,
             outlook: Outlook::default(),
-            seat: (0, 0),
+            seat: Seat::default(),
             last_run: 0.into(),
             nest: entry.extras.as_ref().map(nest).map(Box::new),
         }
@@ -178,6 +185,7 @@ impl Level {
             schedule: Schedule::default(),
             plan,
             graphs,
+            arrangements: Vec::new(),
             bound,
             edits_seen: 0,
             depth: 0,
@@ -238,7 +246,8 @@ impl Level {
     /// Whether the present run has started the task. Those of a graph start with it.
     pub(super) fn has_started(&self, task: u32) -> bool {
         self.script.tasks.number(task).map(|number| &self.bound[number]).is_some_and(|bound| {
-            let graph = bound.outlook.device.as_ref().map(|_| &self.graphs[bound.seat.0 as usize]);
+            let graph =
+                bound.outlook.device.as_ref().map(|_| &self.graphs[bound.seat.group as usize]);
             graph.map_or(&bound.last_run, |graph| &graph.last_run).load(Relaxed) == self.run
         })
     }
@@ -256,6 +265,9 @@ impl Level {
                 counts: bound.arguments.bounds().count(),
                 has_kernel: bound.arguments.kernel.is_some(),
             };
+            if bound.arguments.is_opaque() {
+                bound.arguments.data().for_each(|(_, data)| data.region.storage.expose());
+            }
             *moved |= outlook != bound.outlook;
             bound.outlook = outlook;
         }
@@ -271,7 +283,7 @@ impl Level {
     }
 
     /// Cuts the level into steps, and makes graphs that wait to be prepared.
-    pub(super) fn replan(&mut self) -> Result<()> {
+    pub(super) fn replan(&mut self, mode: Optimiser) -> Result<()> {
         if self.bound.is_empty() {
             self.schedule = Schedule::new(self.script.outline.dag.clone(), Box::default());
             return Ok(());
@@ -283,14 +295,23 @@ impl Level {
             let alone = Some(task).filter(|_| !tasks.entries[number].semaphores().is_empty());
             Some(Place { device: self.bound[number].outlook.device.as_ref()?, alone })
         });
+        self.plan = plan.map(Arc::new);
         self.graphs.clear();
-        for (number, group) in plan.iter().flat_map(|plan| &plan.groups).enumerate() {
-            let graph = self.lower_group(number as u32, group)?;
+        self.arrangements = self.plain(None);
+        for Bound { outlook, nest, .. } in &mut self.bound {
+            for body in nest.iter_mut().flat_map(|nest| &mut nest.bodies) {
+                match &outlook.device {
+                    Some(device) => body.enclose(device),
+                    None => body.replan(mode)?,
+                }
+            }
+        }
+        for group in 0..self.arrangements.len() {
+            let graph = self.lower_group(group, mode)?;
             self.graphs.push(graph);
         }
-        let driven = self.bound.iter_mut().filter(|bound| bound.outlook.device.is_none());
-        driven.flat_map(Bound::bodies_mut).try_for_each(Self::replan)?;
 
+        let plan = &self.plan;
         let priority = |task| {
             tasks
                 .entry(task)
@@ -309,7 +330,6 @@ impl Level {
         let is_ranked = tasks.entries.iter().any(|entry| priority(entry.task) != 0);
         let priorities = (0..if is_ranked { dag.len() } else { 0 }).map(of_step).collect();
         self.schedule = Schedule::new(dag.clone(), priorities);
-        self.plan = plan.map(Arc::new);
         Ok(())
     }
 
@@ -317,21 +337,24 @@ impl Level {
     /// or of the edited ones. `outer` is the graph that this level is part of, if any.
     pub(super) fn prepare(&mut self, all: bool, mut outer: Option<&mut GpuGraph>) -> Result<()> {
         for (bound, entry) in self.bound.iter_mut().zip(&self.script.tasks.entries) {
-            let (blame, (group, node)) = (self.script.outline.blame(entry.task), bound.seat);
+            let (blame, seat) = (self.script.outline.blame(entry.task), bound.seat);
             let is_due = std::mem::take(&mut bound.edited) || all;
-            let own =
-                bound.outlook.device.as_ref().and_then(|_| self.graphs.get_mut(group as usize));
+            let own = bound
+                .outlook
+                .device
+                .as_ref()
+                .and_then(|_| self.graphs.get_mut(seat.group as usize));
             let mut gpu_graph = match own {
                 Some(graph) => {
                     is_due
-                        .then(|| graph.prepare(node, &bound.arguments))
+                        .then(|| graph.prepare(seat, &bound.arguments))
                         .transpose()
                         .map_err(&blame)?;
                     graph.on_gpu()
                 }
                 None if is_due => {
                     match &mut outer {
-                        Some(graph) => graph.prepare(node, &bound.arguments),
+                        Some(graph) => graph.prepare(seat, &bound.arguments),
                         None => check::shape(&bound.arguments).map(drop),
                     }
                     .map_err(&blame)?;
@@ -361,6 +384,11 @@ impl Level {
             let stages = entry.extras.as_ref().and_then(|extras| extras.stages.clone());
             stages.into_iter().for_each(|stages| add(entry.task, "stages", stages));
         }
-        Drawing { outline: self.script.outline.clone(), plan: self.plan.clone(), parts }
+        Drawing {
+            outline: self.script.outline.clone(),
+            plan: self.plan.clone(),
+            arrangements: self.arrangements.clone(),
+            parts,
+        }
     }
 }

@@ -55,7 +55,7 @@ impl Job for Level {
 
 /// For each of these, the caller has the step, and `first` tells whether that is starting.
 impl Level {
-    fn entry(&self, task: u32) -> Option<(&Entry, &Bound)> {
+    pub(super) fn entry(&self, task: u32) -> Option<(&Entry, &Bound)> {
         let number = self.script.tasks.number(task)?;
         Some((&self.script.tasks.entries[number], &self.bound[number]))
     }

@@ -1,0 +1,79 @@
+//! Fused kernels, which the driver compiles while flows go on running unfused.
+
+use crate::cuda::{Function, Gpu};
+use crate::error::{Result, fail};
+use crate::optimise::{FusedCode, Recipe, Word};
+use crate::ptx;
+use crate::sync::lock;
+use once_cell::sync::{Lazy, OnceCell};
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex, Once};
+
+/// They are never unloaded, which would wait for the whole GPU.
+const MOST_KERNELS: usize = 4096;
+
+/// Held while a thread of ours compiles.
+static COMPILING: Mutex<()> = Mutex::new(());
+
+pub(super) struct FusedKernel {
+    gpu: &'static Gpu,
+    pub(super) words: Vec<Word>,
+    entry: &'static str,
+    /// Empty once it has been compiled.
+    ptx: Mutex<String>,
+    function: OnceCell<Result<Function>>,
+}
+
+impl FusedKernel {
+    /// The one kernel that this GPU has for the recipe. It may not be compiled yet.
+    pub(super) fn of(gpu: &'static Gpu, recipe: &Arc<Recipe>) -> Result<Arc<Self>> {
+        type Known = FxHashMap<(usize, Arc<Recipe>), Arc<FusedKernel>>;
+        static KNOWN: Lazy<Mutex<Known>> = Lazy::new(Mutex::default);
+        let (mut known, key) = (lock(&KNOWN), (gpu.number, recipe.clone()));
+        if let Some(kernel) = known.get(&key) {
+            return Ok(kernel.clone());
+        }
+        if known.len() == MOST_KERNELS {
+            fail!(
+                Graph,
+                "this process has fused {MOST_KERNELS} different kernels, which is the limit; turn the optimiser off for flows whose form keeps changing"
+            );
+        }
+        let FusedCode { ptx, entry, words } = recipe.code();
+        ptx::dump_fused(|| ptx.clone())?;
+        let kernel = Self { gpu, words, entry, ptx: ptx.into(), function: OnceCell::new() };
+        Ok(known.entry(key).or_insert(kernel.into()).clone())
+    }
+
+    pub(super) fn is_compiled(&self) -> bool {
+        self.function.get().is_some()
+    }
+
+    /// Compiles it, or waits for the thread that does.
+    pub(super) fn function(&self) -> Result<Function> {
+        let compile = || self.gpu.load_for_good(&std::mem::take(&mut *lock(&self.ptx)), self.entry);
+        self.function.get_or_init(compile).clone()
+    }
+}
+
+/// Has another thread compile them.
+pub(super) fn compile_later(kernels: Vec<Arc<FusedKernel>>) -> std::io::Result<()> {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    /// The driver's own handlers, which run after this, free what its compiler uses.
+    extern "C" fn stop_compiling() {
+        std::mem::forget(lock(&COMPILING));
+    }
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| _ = atexit(stop_compiling));
+
+    let compile = move || {
+        for kernel in kernels {
+            let _compiling = lock(&COMPILING);
+            // An error stays in the kernel, for the flow to find.
+            _ = kernel.function();
+        }
+    };
+    std::thread::Builder::new().name("taskflow-compiler".to_owned()).spawn(compile).map(drop)
+}

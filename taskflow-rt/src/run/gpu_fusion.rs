@@ -1,0 +1,115 @@
+//! Several tasks as one node of a GPU's graph.
+
+use super::call::{Call, Parts, Setting};
+use super::fused_kernel::FusedKernel;
+use crate::check;
+use crate::cuda::{Function, Gpu, Operation};
+use crate::describe::{ArgBytes, Arguments, Role};
+use crate::error::Result;
+use crate::optimise::{Recipe, Word};
+use gpu_kernels::kernel::{self, Grid, THREADS, Walk};
+use std::alloc::Layout;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+type AnyWord = MaybeUninit<u64>;
+
+pub(super) struct GpuFusion {
+    pub(super) tasks: Arc<[u32]>,
+    pub(super) recipe: Arc<Recipe>,
+    kernel: Arc<FusedKernel>,
+    pub(super) function: Function,
+    /// One for each task. A copy's arguments are the addresses of its two ends.
+    calls: Vec<Call>,
+    len: usize,
+    /// The kernel's last parameter, and its address.
+    words: ArgBytes,
+    parameter: usize,
+    /// Some task has been prepared since the words were gathered.
+    pub(super) is_stale: bool,
+}
+
+/// What a panic's report calls a task of a fused node.
+fn task_number(node: usize, step: usize) -> usize {
+    node | (step + 1) << u32::BITS
+}
+
+/// The node and the step, if there is one, that such a number stands for.
+pub(super) fn node_and_step(task: usize) -> (usize, Option<usize>) {
+    (task as u32 as usize, (task >> u32::BITS).checked_sub(1))
+}
+
+impl GpuFusion {
+    pub(super) fn new(gpu: &'static Gpu, tasks: &Arc<[u32]>, recipe: &Arc<Recipe>) -> Result<Self> {
+        let kernel = FusedKernel::of(gpu, recipe)?;
+        let words = ArgBytes::new(Layout::for_value(&*vec![0u64; kernel.words.len()]));
+        Ok(Self {
+            tasks: tasks.clone(),
+            recipe: recipe.clone(),
+            function: kernel.function()?,
+            kernel,
+            calls: tasks.iter().map(|_| Call::default()).collect(),
+            len: 0,
+            parameter: words.as_ptr().expose_provenance(),
+            words,
+            is_stale: false,
+        })
+    }
+
+    /// `setting` is the node's.
+    pub(super) fn prepare(
+        &mut self,
+        step: usize,
+        arguments: &Arguments,
+        setting: Setting,
+    ) -> Result<()> {
+        let (call, task) = (&mut self.calls[step], task_number(setting.task, step));
+        call.prepare(arguments, Setting { task, ..setting })?;
+        if arguments.role == Role::Copy {
+            call.args.grow(Layout::new::<[u64; 2]>());
+            for (position, data) in arguments.data() {
+                call.args.write(position * size_of::<u64>(), data.region.for_kernel(setting.gpu)?);
+            }
+        }
+        if step == 0 {
+            self.len = check::shape(arguments)?.0.len();
+        }
+        Ok(())
+    }
+
+    /// Follows the preparing of all its tasks. `record` is the address of its panic record.
+    pub(super) fn gather(&mut self, record: usize, may_have_failed: bool) {
+        self.is_stale = false;
+        for (at, word) in self.kernel.words.iter().enumerate() {
+            let known = |value: usize| AnyWord::new(value as u64);
+            let value = match *word {
+                Word::Len => known(self.len),
+                Word::Flag if !may_have_failed => known(0),
+                Word::Flag | Word::Record => known(record),
+                Word::Zero => known(0),
+                Word::Argument([step, word]) => self.calls[step].args.word(word),
+            };
+            self.words.write(at * size_of::<u64>(), value);
+        }
+    }
+
+    pub(super) fn words(&self) -> *const u8 {
+        self.words.as_ptr()
+    }
+
+    /// Unless it feeds an algorithm, which has a grid of its own.
+    pub(super) fn work(&self) -> (Grid, Parts) {
+        let (len, lanes) = (self.len, self.recipe.lanes);
+        let blocks = [kernel::blocks(len, lanes) as u32, 1, 1];
+        let threads = [if len == 1 { 1 } else { THREADS as u32 }, 1, 1];
+        (
+            Grid { blocks, threads, shared_bytes: 0 },
+            Parts::Elements { len, walk: Walk::Vector, lanes },
+        )
+    }
+
+    pub(super) fn operation(&self) -> Operation {
+        let args = std::ptr::from_ref(&self.parameter).cast();
+        Operation::Kernel { function: self.function, grid: self.work().0, args }
+    }
+}

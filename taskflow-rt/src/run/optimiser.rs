@@ -1,0 +1,107 @@
+//! When a flow is optimised.
+
+use super::fused_kernel::{FusedKernel, compile_later};
+use super::level::{Level, Proposal};
+use crate::error::{Error, ErrorKind, Result, fail};
+use crate::ptx;
+use once_cell::sync::Lazy;
+use std::sync::Arc;
+
+/// When a flow fuses kernels, drops copies and overlaps launches. No result depends on it.
+///
+/// `TASKFLOW_OPTIMISER=off`, `deferred` or `eager` sets the default.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Optimiser {
+    /// Never: each task is a node of its own.
+    Off,
+    /// From the second run on, once another thread has compiled the fused kernels. No run waits for
+    /// that. It is the default.
+    Deferred,
+    /// Before the next run, which waits for the compiler.
+    Eager,
+}
+
+pub(super) struct Optimising {
+    pub(super) mode: Optimiser,
+    /// Whether proposals are being made.
+    has_begun: bool,
+    /// What the last proposal waits for.
+    awaited: Vec<Arc<FusedKernel>>,
+    /// Why that proposal was given up.
+    pub(super) failure: Option<Error>,
+}
+
+impl Optimising {
+    pub(super) fn new(mode: Optimiser) -> Self {
+        Self { mode, has_begun: mode == Optimiser::Eager, awaited: Vec::new(), failure: None }
+    }
+
+    pub(super) fn by_default() -> Result<Self> {
+        static MODE: Lazy<Result<Optimiser>> = Lazy::new(|| {
+            let value = std::env::var_os("TASKFLOW_OPTIMISER").unwrap_or_default();
+            Ok(match &*value.to_string_lossy() {
+                "off" => Optimiser::Off,
+                "" | "deferred" => Optimiser::Deferred,
+                "eager" => Optimiser::Eager,
+                other => fail!(
+                    Graph,
+                    "TASKFLOW_OPTIMISER is `{other}`; set it to `off`, `deferred` or `eager`"
+                ),
+            })
+        });
+        MODE.clone().map(Self::new)
+    }
+
+    /// Whether the run of this number should look at the plan again, though the flow is unchanged.
+    #[inline]
+    pub(super) fn is_due(&mut self, run: u64) -> bool {
+        if !self.has_begun {
+            self.has_begun = self.mode == Optimiser::Deferred && run > 1;
+            return self.has_begun;
+        }
+        !self.awaited.is_empty() && self.awaited.iter().all(|kernel| kernel.is_compiled())
+    }
+
+    /// Gives the flow the best arrangement whose kernels are there. `owns_temporaries` tells that
+    /// no outer run can see them.
+    pub(super) fn arrange(&mut self, root: &mut Level, owns_temporaries: bool) -> Result<()> {
+        if !self.has_begun {
+            return Ok(());
+        }
+        let proposal = root.propose(owns_temporaries);
+        self.failure = None;
+        let is_ready = self.compile(&proposal).or_else(|error| match self.mode {
+            Optimiser::Eager => Err(error),
+            _ => {
+                self.failure = Some(error);
+                Ok(false)
+            }
+        })?;
+        root.install(Some(proposal).filter(|_| is_ready), self.mode)
+    }
+
+    /// Tells whether all the kernels are there.
+    fn compile(&mut self, proposal: &Proposal) -> Result<bool> {
+        let (asked, mut kernels) = (std::mem::take(&mut self.awaited), Vec::new());
+        for (device, recipe) in proposal.recipes() {
+            match device.as_gpu() {
+                Some(gpu) => kernels.push(FusedKernel::of(gpu, recipe)?),
+                None => ptx::dump_fused(|| recipe.code().ptx)?,
+            }
+        }
+        if self.mode == Optimiser::Eager || kernels.iter().all(|kernel| kernel.is_compiled()) {
+            return kernels
+                .iter()
+                .try_for_each(|kernel| kernel.function().map(drop))
+                .map(|()| true);
+        }
+        if !asked.iter().map(Arc::as_ptr).eq(kernels.iter().map(Arc::as_ptr)) {
+            compile_later(kernels.clone()).map_err(|error| {
+                Error::new(ErrorKind::Io, format!("cannot start the thread that compiles: {error}"))
+            })?;
+        }
+        self.awaited = kernels;
+        Ok(false)
+    }
+}
