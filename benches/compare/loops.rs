@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use taskflow_rt::Task;
 use taskflow_rt::prelude::*;
 
-const ITERATIONS: u32 = 1000;
-const TOLERANCE: f32 = 1e-6;
+pub(crate) const ITERATIONS: u32 = 1000;
+pub(crate) const TOLERANCE: f32 = 1e-6;
 
 /// A peer's name, and its variant of `../peers/loops.cu`.
 type Variant = (&'static str, &'static str);
@@ -49,7 +49,7 @@ pub(crate) fn cases(bench: &Bench, device: &Device) -> Result {
 
 /// With zeros beyond the ends. The weights are powers of two, so fusing a multiply and an add
 /// changes no bit.
-fn smoothed(from: &[f32], i: usize) -> f32 {
+pub(crate) fn smoothed(from: &[f32], i: usize) -> f32 {
     let at = |i: usize| from.get(i).copied().unwrap_or(0.0);
     0.25 * (at(i.wrapping_sub(1)) + at(i + 1)) + 0.5 * at(i)
 }
@@ -74,7 +74,7 @@ fn difference(block: &Block<1024>, a: &Tile<f32, 1, 1024>, b: &[f32], largest: &
 }
 
 /// As in `../peers/loops.cu`.
-fn digest(values: &[f32], residual: f32, count: u32) -> u64 {
+pub(crate) fn digest(values: &[f32], residual: f32, count: u32) -> u64 {
     [residual].iter().chain(values).map(|value| value.to_bits().into()).fold(count.into(), absorb)
 }
 

@@ -7,6 +7,7 @@ mod blas;
 mod costs;
 mod cpu;
 mod fibonacci;
+mod flows;
 mod gpu;
 mod graph;
 mod kernels;
@@ -54,6 +55,7 @@ fn run() -> Result<(), BoxError> {
         gpu::cases(&bench, &device)?;
         kernels::cases(&bench, &device)?;
         loops::cases(&bench, &device)?;
+        flows::cases(&bench, &device);
         algorithms::gpu::cases(&bench, &device);
         blas::cases(&bench, &device)?;
         startup::cases(&bench)?;

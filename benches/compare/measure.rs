@@ -25,6 +25,7 @@ struct Pace {
 }
 
 const USUAL: Pace = Pace { warm_up: 1, rounds: 7, fewest: 3, round_us: 20_000.0, calls: 1 };
+const LONG: Pace = Pace { warm_up: 0, rounds: 5, fewest: 1, ..USUAL };
 
 /// A case's name, its size, and our number of threads.
 pub(crate) type Case<'a> = (&'a str, usize, usize);
@@ -224,9 +225,9 @@ impl Bench {
         &self,
         case: Case<'_>,
         peer: &mut dyn Peer,
-        ours: impl FnMut() -> taskflow_rt::Result<()>,
+        mut ours: impl FnMut() -> taskflow_rt::Result<()>,
     ) -> Result {
-        self.alternate(USUAL, case, peer, ours)
+        self.alternate(USUAL, case, peer, |count| time(count, &mut ours))
     }
 
     /// The same for runs that may each outlast a round, and that a check has warmed up.
@@ -234,9 +235,20 @@ impl Bench {
         &self,
         case: Case<'_>,
         peer: &mut dyn Peer,
-        ours: impl FnMut() -> taskflow_rt::Result<T>,
+        mut ours: impl FnMut() -> taskflow_rt::Result<T>,
     ) -> Result {
-        self.alternate(Pace { warm_up: 0, rounds: 5, fewest: 1, ..USUAL }, case, peer, ours)
+        self.alternate(LONG, case, peer, |count| time(count, &mut ours))
+    }
+
+    /// The same for runs that give their own time, in microseconds.
+    pub(crate) fn compare_timed(
+        &self,
+        case: Case<'_>,
+        peer: &mut dyn Peer,
+        mut ours: impl FnMut() -> Result<f64>,
+    ) -> Result {
+        let round = |count| (0..count).map(|_| ours()).collect::<Result<_>>().map(median);
+        self.alternate(Pace { warm_up: 1, ..LONG }, case, peer, round)
     }
 
     /// The same in short rounds, for graphs that each chain `calls` calls. It reports one call's time.
@@ -245,18 +257,19 @@ impl Bench {
         case: Case<'_>,
         calls: usize,
         peer: &mut dyn Peer,
-        ours: impl FnMut() -> taskflow_rt::Result<()>,
+        mut ours: impl FnMut() -> taskflow_rt::Result<()>,
     ) -> Result {
         let pace = Pace { warm_up: 0, rounds: 5, round_us: 4000.0, calls, ..USUAL };
-        self.alternate(pace, case, peer, ours)
+        self.alternate(pace, case, peer, |count| time(count, &mut ours))
     }
 
-    fn alternate<T>(
+    /// `ours` is like [`Peer::time`].
+    fn alternate(
         &self,
         Pace { warm_up, rounds, fewest, round_us, calls }: Pace,
         (case, size, threads): Case<'_>,
         peer: &mut dyn Peer,
-        mut ours: impl FnMut() -> taskflow_rt::Result<T>,
+        mut ours: impl FnMut(usize) -> Result<f64>,
     ) -> Result {
         // The first round tells how many runs fill one.
         let count = |times: &[f64]| {
@@ -265,7 +278,7 @@ impl Bench {
         let (mut our_times, mut peer_times) = (Vec::new(), Vec::new());
         for _ in 0..warm_up + rounds {
             std::thread::sleep(REST);
-            our_times.push(time(count(&our_times), &mut ours)?);
+            our_times.push(ours(count(&our_times))?);
             std::thread::sleep(REST);
             peer_times.push(peer.time(count(&peer_times))?);
         }

@@ -14,6 +14,8 @@ cpu: $(patsubst %.cpp,$(OUT)/%,$(wildcard *.cpp))
 .PHONY: all cpu
 
 $(OUT)/blas $(OUT)/dot_cublas: LIBRARIES := -lcublas
+$(OUT)/flows: FLAGS += --extended-lambda
+$(OUT)/flows: $(wildcard flows/*.cuh)
 
 $(OUT)/%: %.cu $(wildcard *.cuh) peer.hpp Makefile
 	@mkdir -p $(OUT)

@@ -1,7 +1,7 @@
 // Hand-built CUDA graphs. Usage: graphs pinned|launch|launch-update N
 #include "saxpy.cuh"
 
-// Two uploads, saxpy and two downloads, on pinned memory.
+// The saxpy flow on pinned memory.
 static int pinned(unsigned n) {
   size_t bytes = n * sizeof(float);
   float *host[2], *device[2];
@@ -12,13 +12,7 @@ static int pinned(unsigned n) {
   }
 
   Replay run;
-  SaxpyNode saxpy{n, 2.0f, device[0], device[1]};
-  cudaGraphNode_t uploads[2], kernel, download;
-  for (int k = 0; k < 2; k++)
-    CHECK(cudaGraphAddMemcpyNode1D(&uploads[k], run.graph, nullptr, 0, device[k], host[k], bytes, cudaMemcpyHostToDevice));
-  CHECK(cudaGraphAddKernelNode(&kernel, run.graph, uploads, 2, &saxpy.params));
-  for (int k = 0; k < 2; k++)
-    CHECK(cudaGraphAddMemcpyNode1D(&download, run.graph, &kernel, 1, host[k], device[k], bytes, cudaMemcpyDeviceToHost));
+  add_saxpy_flow(run.graph, n, host, device);
   run.instantiate();
 
   run();

@@ -54,10 +54,14 @@ struct Replay {
   }
   void instantiate() { CHECK(cudaGraphInstantiate(&exec, graph)); }
   template <class Enqueue>
-  void capture(Enqueue enqueue) {
+  void record(Enqueue enqueue) {
     CHECK(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0, cudaStreamCaptureModeThreadLocal));
     enqueue(stream);
     CHECK(cudaStreamEndCapture(stream, &graph));
+  }
+  template <class Enqueue>
+  void capture(Enqueue enqueue) {
+    record(enqueue);
     instantiate();
   }
   void operator()() const {

@@ -51,16 +51,22 @@ double timed(Run& run) {
 
 // Says that it is ready. Then, for each count on standard input, times that many runs and prints
 // their median in microseconds. It returns at anything else, which is a request for another case.
-template <class Run>
-int serve(Run run) {
+// `prepare` comes before each run, and is not timed.
+template <class Prepare, class Run>
+int serve_prepared(Prepare prepare, Run run) {
   std::cout << "ready" << std::endl;
   for (size_t count; std::isdigit((std::cin >> std::ws).peek()) && std::cin >> count;) {
     std::vector<double> times(count);
-    for (double& time : times) time = timed(run);
+    for (double& time : times) prepare(), time = timed(run);
     std::sort(times.begin(), times.end());
     std::cout << times[count / 2] << std::endl;
   }
   return 0;
+}
+
+template <class Run>
+int serve(Run run) {
+  return serve_prepared([] {}, run);
 }
 
 // The same, after a digest of the result, for the benchmark to check.

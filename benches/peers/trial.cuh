@@ -10,20 +10,13 @@
 #include <cuda/std/functional>
 #include <map>
 
+#include "arena.cuh"
 #include "elements.cuh"
-#include "peer.cuh"
 
 template <class T>
 uint64_t digest(const T* first, size_t n, ptrdiff_t step = 1) {
   const thrust::counting_iterator<size_t> zero(0);
   return absorb(n, thrust::transform_reduce(thrust::device, zero, zero + n, Term<T>{first, step}, uint64_t(0), cuda::std::plus<>{}));
-}
-
-template <class T>
-T download(const T* scalar) {
-  T value;
-  CHECK(cudaMemcpy(&value, scalar, sizeof(T), cudaMemcpyDeviceToHost));
-  return value;
 }
 
 // What a call is given. As in CUB, a call with no `scratch` only sets `bytes`.
@@ -33,26 +26,10 @@ struct Call {
   cudaStream_t stream;
 };
 
-class Trial {
-  std::vector<void*> allocations;
-
- public:
+struct Trial : Arena {
   const int n = next<int>(), calls = next<int>();
   // Scratch memory that a case allocates for itself.
   size_t spare_bytes = 0;
-
-  ~Trial() {
-    for (void* allocation : allocations) CHECK(cudaFree(allocation));
-  }
-
-  template <class T>
-  T* zeros(size_t len) {
-    void* data;
-    CHECK(cudaMalloc(&data, len * sizeof(T)));
-    CHECK(cudaMemset(data, 0, len * sizeof(T)));
-    allocations.push_back(data);
-    return static_cast<T*>(data);
-  }
 
   template <class T>
   T* spare() {
