@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 /// Waits until `condition` holds. What would be a hang is a panic.
 #[track_caller]
-pub(crate) fn eventually(condition: impl Fn() -> bool) {
+pub(crate) fn eventually(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < Duration::from_secs(30), "it never came about");

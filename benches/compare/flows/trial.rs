@@ -1,6 +1,7 @@
 //! Our side of a case: a flow, and how its result is checked against the peer's.
 
 use crate::measure::{Result, absorb, timed};
+use taskflow_rt::Optimiser;
 use taskflow_rt::prelude::*;
 
 pub(super) struct Setting<'a> {
@@ -11,8 +12,10 @@ pub(super) struct Setting<'a> {
 
 pub(super) type Workload = fn(&Setting<'_>) -> Result<Trial>;
 
-/// Every flow passes through here before it is timed.
+/// Every flow passes through here before it is timed. It gets the plan that it would reach by itself
+/// once its kernels were compiled.
 pub(super) fn warm_up(executor: &Executor, flow: &mut Flow<'_>) -> Result {
+    flow.set_optimiser(Optimiser::Eager);
     executor.run(flow)?;
     Ok(())
 }

@@ -17,6 +17,7 @@
 
 pub mod board;
 mod collective;
+pub mod fed;
 pub mod histogram;
 pub mod key;
 pub mod merge;

@@ -4,6 +4,7 @@ use super::Portable;
 use super::board::Board;
 use super::collective::{WARPS, across_warps, block, blocks, join, lane, rank, sync_block};
 use super::collective::{sync_warp, warp, warp_total};
+use super::fed::{Fed, Feedable};
 use super::segment::Segment;
 use super::source::Source;
 use super::tuning::{MOST_BLOCKS, Tiling};
@@ -59,7 +60,7 @@ impl Sweep {
 /// The board has a value for each block.
 impl<S, I, R, A, L, F, E> Stage for (Reduce<S, I, R, L, F, E>, Sweep, Board)
 where
-    S: Source,
+    S: Feedable,
     I: DeviceCopy,
     R: DeviceCopy,
     A: Copy,
@@ -69,6 +70,15 @@ where
 {
     const NAME: &'static str = "reduce";
     type Captures = (S::Captures, L, F, E);
+    const FED_INPUTS: usize = S::FED_INPUTS;
+
+    #[inline(always)]
+    unsafe fn fed_thread(self, run: Run) {
+        let Reduce { source, init, result, lift, op, finish } = self.0;
+        let fed = Reduce { source: Fed(source), init, result, lift, op, finish };
+        // SAFETY: the caller's promise.
+        unsafe { (fed, self.1, self.2).thread(run) }
+    }
 
     fn shared_bytes(&self) -> usize {
         Segment::<S::Item>::shared_bytes(self.1.tiling)

@@ -3,6 +3,7 @@
 use super::Portable;
 use super::board::{Board, Ticket};
 use super::collective::{WARPS, block_scan, join, warp};
+use super::fed::{Fed, Feedable};
 use super::segment::{self, Segment};
 use super::source::Source;
 use super::tuning::Tiling;
@@ -71,9 +72,17 @@ pub struct Scan<S: Source, F> {
     pub op: F,
 }
 
-impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Stage for (Scan<S, F>, Tiles) {
+impl<S: Feedable, F: Fn(S::Item, S::Item) -> S::Item + Portable> Stage for (Scan<S, F>, Tiles) {
     const NAME: &'static str = "scan";
     type Captures = (S::Captures, F);
+    const FED_INPUTS: usize = S::FED_INPUTS;
+
+    #[inline(always)]
+    unsafe fn fed_thread(self, run: Run) {
+        let Scan { source, sink, init, op } = self.0;
+        // SAFETY: the caller's promise.
+        unsafe { (Scan { source: Fed(source), sink, init, op }, self.1).thread(run) }
+    }
 
     fn shared_bytes(&self) -> usize {
         Segment::<S::Item>::shared_bytes(self.1.tiling)

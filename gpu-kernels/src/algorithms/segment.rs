@@ -63,17 +63,18 @@ pub(super) unsafe fn copy_in<const WIDTH: u32, S: Source>(
         } else if const { S::IS_COMPUTED && size_of::<S::Item>() % 4 == 0 }
             && source.has_quads(first)
         {
-            // Two at a time, so that more loads are in flight.
             let (mut at, quads) = (rank() % WIDTH, len / 4);
-            while at < quads {
-                let pair = [at as usize, at.wrapping_add(WIDTH).min(quads - 1) as usize];
+            let slots = to.cast::<Aligned<[S::Item; 4]>>();
+            // Two at a time, so that more loads are in flight.
+            while at.wrapping_add(WIDTH) < quads {
+                let pair = [at as usize, at.wrapping_add(WIDTH) as usize];
                 let [a, b] = [source.quad(first + 4 * pair[0]), source.quad(first + 4 * pair[1])];
-                let slots = to.cast::<Aligned<[S::Item; 4]>>();
                 slots.add(pair[0]).write(Aligned(a));
-                if at.wrapping_add(WIDTH) < quads {
-                    slots.add(pair[1]).write(Aligned(b));
-                }
+                slots.add(pair[1]).write(Aligned(b));
                 at = at.wrapping_add(2 * WIDTH);
+            }
+            if at < quads {
+                slots.add(at as usize).write(Aligned(source.quad(first + 4 * at as usize)));
             }
             done = 4 * quads;
         }

@@ -28,6 +28,11 @@ intrinsics! {
         gpu: value!("i64", "mov.b64 $0, `argument $1`;", "=l,n", "i32 %word"),
         cpu: unreachable!("{word}"),
     }
+    /// Whether the by-value parameter at `position` is bound to a scalar.
+    fn is_bound(position: u32) -> u32 {
+        gpu: value!("i32", "mov.b32 $0, `bound $1`;", "=r,n", "i32 %position"),
+        cpu: unreachable!("{position}"),
+    }
     /// The index of the call's element.
     fn linear_index() -> usize {
         gpu: value!("i64", "mov.b64 $0, `index`;", "=l", ""),

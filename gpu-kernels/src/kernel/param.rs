@@ -291,11 +291,12 @@ unsafe impl<T: DeviceCopy> Param for Uniform<T> {
     }
 
     #[inline(always)]
-    unsafe fn in_registers(mut self, _: u32, body: impl FnOnce(Self)) {
-        // SAFETY: the caller's promise; the address is null or a scalar's.
+    unsafe fn in_registers(mut self, position: u32, body: impl FnOnce(Self)) {
+        // SAFETY: the caller's promise. If it is bound, the address is that of a scalar to read.
         unsafe {
-            if !self.scalar.is_null() {
-                self.value = *intrinsics::in_global(self.scalar.cast_mut().cast()).cast();
+            if intrinsics::is_bound(position) != 0 {
+                let scalar = intrinsics::in_global(self.scalar.cast_mut().cast());
+                self.value = *intrinsics::read_only(scalar).cast();
             }
         }
         body(self);

@@ -4,7 +4,8 @@ use crate::data::Data;
 use crate::task::routine::{Bind, Operands};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::Portable;
-use gpu_kernels::algorithms::source::{Mapped, Source};
+use gpu_kernels::algorithms::fed::Feedable;
+use gpu_kernels::algorithms::source::Mapped;
 use gpu_kernels::kernel::sequence::Reads;
 
 /// `&data`, or a tuple of up to eight, of whose elements `F` makes a `U`.
@@ -22,7 +23,7 @@ pub trait Mapping<F, U>: Operands {
     #[doc(hidden)]
     const NAMES: &'static [&'static str];
     #[doc(hidden)]
-    fn source(self, map: F) -> impl Source<Item = U>;
+    fn source(self, map: F) -> impl Feedable<Item = U>;
 }
 
 impl<D: Data, U: DeviceCopy, F: Fn(D::Element) -> U + Portable> Inputs<F, U> for &D {
@@ -32,7 +33,7 @@ impl<D: Data, U: DeviceCopy, F: Fn(D::Element) -> U + Portable> Inputs<F, U> for
 impl<T: DeviceCopy, U: DeviceCopy, F: Fn(T) -> U + Portable> Mapping<F, U> for Reads<T> {
     const NAMES: &'static [&'static str] = &["inputs"];
 
-    fn source(self, map: F) -> impl Source<Item = U> {
+    fn source(self, map: F) -> impl Feedable<Item = U> {
         Mapped(self.0, map)
     }
 }
@@ -56,7 +57,7 @@ macro_rules! tuples {
         {
             const NAMES: &'static [&'static str] = NAMES.split_at([$(stringify!($a)),*].len()).0;
 
-            fn source(self, map: F) -> impl Source<Item = U> {
+            fn source(self, map: F) -> impl Feedable<Item = U> {
                 let ($($a,)*) = self;
                 Mapped(($($a.0,)*), move |($($a,)*): ($($A,)*)| map($($a),*))
             }

@@ -10,8 +10,9 @@ use crate::task::Arg;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::board::Board;
+use gpu_kernels::algorithms::fed::Feedable;
 use gpu_kernels::algorithms::reduce::{Reduce, Sweep};
-use gpu_kernels::algorithms::source::{Mapped, Source};
+use gpu_kernels::algorithms::source::Mapped;
 use gpu_kernels::algorithms::tuning::Tiling;
 use gpu_kernels::kernel::param::Uniform;
 use gpu_kernels::kernel::sequence::{Misfit, Reads, Sets};
@@ -50,7 +51,7 @@ pub fn transform_reduce<A: Inputs<M, T>, M: Portable, T: DeviceCopy>(
 }
 
 fn total<T: DeviceCopy>(
-    source: impl Source<Item = T>,
+    source: impl Feedable<Item = T>,
     Sets(result): Sets<T>,
     init: Uniform<T>,
     op: impl Fn(T, T) -> T + Portable,
@@ -156,7 +157,7 @@ pub(super) fn sweep<T>(len: usize) -> (usize, Sweep) {
 
 impl<S, I, R, A, L, F, E> Work for Reduce<S, I, R, L, F, E>
 where
-    S: Source,
+    S: Feedable,
     I: DeviceCopy,
     R: DeviceCopy,
     A: Copy + Send,

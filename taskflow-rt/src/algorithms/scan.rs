@@ -10,6 +10,7 @@ use crate::task::Arg;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::board::Board;
+use gpu_kernels::algorithms::fed::Feedable;
 use gpu_kernels::algorithms::join;
 use gpu_kernels::algorithms::scan::{Scan, Tiles};
 use gpu_kernels::algorithms::source::{Source, Store};
@@ -112,7 +113,7 @@ where
     unsafe { launches.kernel(tiling.tiles(len), (work, Tiles { tiling, board })) }
 }
 
-impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, F> {
+impl<S: Feedable, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, F> {
     fn sole_kernel() -> Option<&'static KernelInfo> {
         Some(Staged::<(Self, Tiles)>::info())
     }
@@ -144,7 +145,7 @@ impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, 
 /// The chunk is not empty, lies within both ends, and is this thread's own.
 #[inline(always)]
 unsafe fn scan_chunk<T: DeviceCopy>(
-    (source, sink): (impl Source<Item = T>, Sequence<T>),
+    (source, sink): (impl Feedable<Item = T>, Sequence<T>),
     chunk: std::ops::Range<usize>,
     [init, before]: [Option<T>; 2],
     op: impl Fn(T, T) -> T,

@@ -59,8 +59,6 @@ pub(super) struct Candidate<'a> {
     pub(super) work: Work,
     pub(super) len: usize,
     pub(super) touches: Vec<Touch<'a>>,
-    /// The words of its arguments that could have a scalar's address, and have none.
-    pub(super) nulls: Vec<usize>,
     /// Set for a large copy between a GPU and the host's memory.
     pub(super) crossing: Option<Crossing>,
 }
@@ -116,10 +114,7 @@ impl<'a> Candidate<'a> {
             }
             _ => None,
         };
-        let unbound = slots.iter().zip(&arguments.bindings).filter(|(_, data)| data.is_none());
-        let nulls = unbound.filter(|(slot, _)| slot.kind == SlotKind::Uniform);
-        let nulls = nulls.map(|(slot, _)| slot.offset / size_of::<u64>()).collect();
-        Ok(Self { work, len, touches, nulls, crossing })
+        Ok(Self { work, len, touches, crossing })
     }
 
     /// Also tells how many of its parameters are an algorithm's inputs.

@@ -154,8 +154,8 @@ impl Writer<'_> {
             text += &match *action {
                 Action::Load(value, column) => self.transfer(lanes, (value, column), false),
                 Action::Store(value, column) => self.transfer(lanes, (value, column), true),
-                Action::Call { step, code, ref elements, ref nulls } => (0..lanes)
-                    .map(|lane| self.call(lane, (step, code.0), elements, nulls))
+                Action::Call { step, code, ref elements, ref bound } => (0..lanes)
+                    .map(|lane| self.call(lane, (step, code.0), elements, bound))
                     .collect(),
             };
         }
@@ -180,7 +180,7 @@ impl Writer<'_> {
         lane: usize,
         (step, code): (usize, &KernelCode),
         elements: &[Element],
-        nulls: &[usize],
+        bound: &[usize],
     ) -> String {
         let (mut text, values) = (String::from("{\n"), &self.recipe.values);
         let mut loaded = FxHashSet::default();
@@ -192,11 +192,11 @@ impl Writer<'_> {
             };
             let (name, bits, word) = match hole {
                 "index" => return format!("%index{lane}"),
+                "bound" => return u8::from(bound.contains(&number(operands[0]))).to_string(),
                 "in" => return element(|element| Some(element.1)),
                 "out" => return element(|element| element.2),
                 "veil" => ("%veil".to_owned(), 32, Word::Zero),
                 _ => match number(operands[0]) {
-                    word if nulls.contains(&word) => return "0".to_owned(),
                     0 => ("%record".to_owned(), 64, Word::Record),
                     word => (format!("%argument{word}"), 64, Word::Argument([step, word])),
                 },

@@ -48,7 +48,13 @@ pub(super) type Element = (usize, usize, Option<usize>);
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Action {
     Load(usize, Column),
-    Call { step: usize, code: Code, elements: Vec<Element>, nulls: Vec<usize> },
+    /// `bound` has the positions of the parameters that have data.
+    Call {
+        step: usize,
+        code: Code,
+        elements: Vec<Element>,
+        bound: Vec<usize>,
+    },
     Store(usize, Column),
 }
 
@@ -144,7 +150,7 @@ impl Recipe {
                         step,
                         code: Code(code),
                         elements,
-                        nulls: task.nulls.clone(),
+                        bound: task.touches.iter().map(|touch| touch.position).collect(),
                     });
                 }
                 Work::Consumer(code) => {

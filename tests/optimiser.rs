@@ -1,0 +1,390 @@
+//! What the optimiser fuses and drops, and what it must leave as it is.
+
+mod common;
+#[path = "optimiser/random.rs"]
+mod random;
+#[path = "common/timing.rs"]
+mod timing;
+
+use common::{device, expect_error};
+use taskflow_rt::algorithms::{dot, inclusive_scan, reduce};
+use taskflow_rt::prelude::*;
+use taskflow_rt::{ErrorKind, Optimiser, Result};
+
+/// Long enough for tiles, and ragged.
+const LONG: usize = 70_001;
+
+#[kernel]
+fn axpy(a: u32, x: &u32, y: &mut u32) {
+    *y = y.wrapping_add(a.wrapping_mul(*x));
+}
+
+#[kernel]
+fn rotate(at: Index, all: &[u32], y: &mut u32) {
+    *y = all[(at.get() + 1) % all.len()];
+}
+
+/// It plans as a GPU does.
+fn gpu_like() -> Device {
+    if device().is_gpu() { device() } else { Device::emulator() }
+}
+
+fn numbers(len: usize) -> Vec<u32> {
+    (0..len as u32).collect()
+}
+
+fn run_fused<H>(flow: &mut Flow<'_, H>) -> Result<()> {
+    flow.set_optimiser(Optimiser::Eager);
+    Executor::new().run(flow)
+}
+
+#[track_caller]
+fn expect_findings<H>(flow: &mut Flow<'_, H>, findings: &[&str]) -> Result<()> {
+    flow.set_optimiser(Optimiser::Eager);
+    let text = flow
+        .explain()?
+        .replace(&format!(" on {}", gpu_like()), "")
+        .replace(&format!(" on {}", device()), "");
+    for finding in findings {
+        assert!(text.contains(finding), "`{finding}` is not in:\n{text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn chains_and_siblings_share_a_kernel() -> Result<()> {
+    for len in common::LENGTHS.into_iter().skip(1) {
+        let (x, mut y) = (device().upload(&numbers(len))?, device().zeros(len)?);
+        let (mut z, mut t) = (device().zeros(len)?, device().temporary(len)?);
+        let mut flow = flow! {
+            ones = fill(&mut y, 1);
+            twos = fill(&mut t, 2);
+            first = axpy(3, &x, &mut y);
+            second = axpy(5, &y, &mut t);
+            square = transform(&t, &mut z, |t| t.wrapping_mul(t));
+            ones -> first -> second -> square;
+            twos -> second;
+        }?;
+        if len > 1 {
+            expect_findings(&mut flow, &["fused: `ones`, `twos`, `first`, `second`, `square`\n"])?;
+        }
+        run_fused(&mut flow)?;
+        assert!(y.to_vec()?.into_iter().eq((0..len as u32).map(|x| 1 + 3 * x)));
+        assert!(z.to_vec()?.into_iter().eq((0..len as u32).map(|x| (7 + 15 * x).wrapping_pow(2))));
+    }
+    Ok(())
+}
+
+#[test]
+fn each_refusal_has_its_reason() -> Result<()> {
+    let zeros = |len| device().zeros::<u32>(len);
+    let (mut x, mut y, mut short, wide) = (zeros(64)?, zeros(64)?, zeros(8)?, zeros(128)?);
+    let (count, mut sum) = (device().scalar(3)?, device().scalar(0u32)?);
+    let mut flow = flow! {
+        set = fill(&mut x, 1);
+        shift = rotate(&x, &mut y);
+        brief = fill(&mut short, 1);
+        gaps = fill(&mut wide.step_by(2)?, 1);
+        some = fill(&mut x.prefix(&count)?, 2);
+        talk = single(&mut sum, |sum| if *sum > 0 { println!("more") });
+        set -> shift -> brief -> gaps -> some -> talk;
+    }?;
+    expect_findings(
+        &mut flow,
+        &[
+            "not fused `set` and `shift`: one writes the buffer made at tests/optimiser.rs",
+            "not fused `shift` and `brief`: they have 64 and 8 elements",
+            "not fused `gaps`: its data is empty, has gaps",
+            "not fused `some`: it takes a prefix",
+            "not fused `talk`: its code prints",
+        ],
+    )?;
+    flow.set_optimiser(Optimiser::Off);
+    assert_eq!(flow.explain()?, "the optimiser is off\n");
+    Ok(())
+}
+
+#[test]
+fn algorithms_are_fed_from_registers() -> Result<()> {
+    let on = gpu_like();
+    let lengths: &[usize] = if on.is_gpu() { &[2, 777, LONG, 3_000_001] } else { &[2, 777] };
+    for &len in lengths {
+        let (x, mut y) = (on.upload(&numbers(len))?, on.filled(len, 1u32)?);
+        let (mut t, mut sums) = (on.temporary::<u32>(len)?, on.zeros::<u32>(len)?);
+        let (mut u, mut v) = (on.temporary::<u32>(len)?, on.temporary::<u64>(len)?);
+        let (mut total, mut product) = (on.scalar(0u32)?, on.scalar(0u64)?);
+        let mut flow = flow! {
+            add = axpy(2, &x, &mut y);
+            odd = transform(&y, &mut t, |y| y % 4);
+            count = reduce(&t, &mut total, 0, u32::wrapping_add);
+            shift = rotate(&y, &mut u);
+            scan = inclusive_scan(&u, &mut sums, u32::wrapping_add);
+            widen = transform(&sums, &mut v, |sum| u64::from(sum % 1000));
+            dot = dot(&v, &v, &mut product);
+            add -> odd -> count -> shift -> scan -> widen -> dot;
+        }?;
+        let fused = [
+            "fused: `add`, `odd`, `count`\n",
+            "fused: `shift`, `scan`\n",
+            "fused: `widen`, `dot`\n",
+        ];
+        expect_findings(&mut flow, &fused)?;
+        assert_eq!(flow.explain()?.matches("not stored: the temporary buffer").count(), 3);
+        run_fused(&mut flow)?;
+
+        let mut expected = Vec::from_iter((0..len as u32).map(|x| 1 + 2 * x));
+        assert_eq!(y.to_vec()?, expected);
+        assert_eq!(total.get()?, expected.iter().map(|y| y % 4).sum::<u32>());
+        expected.rotate_left(1);
+        (1..len).for_each(|at| expected[at] = expected[at].wrapping_add(expected[at - 1]));
+        assert_eq!(sums.to_vec()?, expected);
+        assert_eq!(product.get()?, expected.iter().map(|&sum| u64::from(sum % 1000).pow(2)).sum::<u64>());
+    }
+    Ok(())
+}
+
+#[test]
+fn the_first_program_is_one_kernel_and_x_does_not_come_back() -> Result<()> {
+    let (mut hx, mut hy) = (Host::from(numbers(LONG)), Host::from(vec![1u32; LONG]));
+    let (mut dx, mut dy) = (gpu_like().zeros(LONG)?, gpu_like().zeros(LONG)?);
+    let mut flow = flow! {
+        h2d_x = copy(&hx, &mut dx);
+        h2d_y = copy(&hy, &mut dy);
+        axpy = axpy(2, &dx, &mut dy);
+        d2h_x = copy(&dx, &mut hx);
+        d2h_y = copy(&dy, &mut hy);
+        h2d_x, h2d_y -> axpy -> d2h_x, d2h_y;
+    }?;
+    expect_findings(&mut flow, &["fused: `h2d_x`, `h2d_y`, `axpy`, `d2h_y`\n", "dropped `d2h_x`"])?;
+    run_fused(&mut flow)?;
+    hx.write().fill(10);
+    run_fused(&mut flow)?;
+    assert!(hy.read().iter().copied().eq((0..LONG as u32).map(|x| 21 + 2 * x)));
+    assert_eq!((dx.to_vec()?, dy.to_vec()?), (vec![10; LONG], hy.to_vec()?));
+    let dump = flow.dump();
+    assert!(dump.contains("label=fused; style=dashed") && dump.contains("label=dropped"), "{dump}");
+
+    let mut one_way = flow! { up = copy(&hx, &mut dx); axpy = axpy(2, &dx, &mut dy); up -> axpy; }?;
+    expect_findings(&mut one_way, &["not fused `up`: a copy engine does it better"])
+}
+
+#[test]
+fn what_a_raw_kernel_has_seen_is_copied_anyway() -> Result<()> {
+    #[kernel]
+    unsafe fn look(_data: *const u32) {}
+
+    let (mut host, mut x) = (Host::from(numbers(9)), device().zeros(9)?);
+    let mut flow = flow! { up = copy(&host, &mut x); down = copy(&x, &mut host); up -> down; }?;
+    expect_findings(&mut flow, &["dropped `down`"])?;
+    // SAFETY: it does nothing.
+    common::run_task(unsafe { look(Launch::new(1, 1), &x) })?;
+    assert!(!flow.explain()?.contains("dropped"));
+    Ok(())
+}
+
+#[test]
+fn a_panic_names_its_own_task_line_and_element() -> Result<()> {
+    let on = gpu_like();
+    for len in [100, if on.is_gpu() { LONG } else { 1000 }] {
+        let (mut x, mut y, mut sum) =
+            (on.upload(&numbers(len))?, on.zeros::<u32>(len)?, on.scalar(0u32)?);
+        let line = line!() + 3;
+        let mut flow = flow! {
+            first = for_each(&mut x, |x| *x += 1);
+            second = transform(&x, &mut y, |x| 1000 / (x ^ 78));
+            third = for_each(&mut y, |y| *y += 1);
+            first -> second -> third;
+        }?;
+        expect_findings(&mut flow, &["fused: `first`, `second`, `third`\n"])?;
+        let error =
+            expect_error(run_fused(&mut flow), ErrorKind::Panic, &["divide by zero", "element"]);
+        assert_eq!(
+            (error.task(), error.location().map(|at| at.line)),
+            (Some("second"), Some(line))
+        );
+        expect_error(y.to_vec(), ErrorKind::Poisoned, &[]);
+
+        x.copy_from(&numbers(len))?;
+        let mut flow = flow! {
+            divide = transform(&x, &mut y, |x| 1000 / (x ^ 78));
+            add = reduce(&y, &mut sum, 0, u32::wrapping_add);
+            divide -> add;
+        }?;
+        expect_findings(&mut flow, &["fused: `divide`, `add`\n"])?;
+        assert_eq!(
+            expect_error(run_fused(&mut flow), ErrorKind::Panic, &[]).task(),
+            Some("divide")
+        );
+        x.fill(79)?;
+        run_fused(&mut flow)?;
+        assert_eq!(sum.get()? as usize, 1000 * len);
+    }
+    Ok(())
+}
+
+#[test]
+fn handles_and_lengths_change_a_fused_flow() -> Result<()> {
+    let (mut x, mut y) = (device().filled(LONG, 1u32)?, device().zeros::<u32>(LONG)?);
+    let (mut z, factor) = (device().zeros::<u32>(LONG + 1)?, device().scalar(100u32)?);
+    let mut flow = flow! {
+        set = fill(&mut z.slice(..LONG)?, 1);
+        first = axpy(2, &x, &mut y);
+        second = axpy(3, &z.slice(..LONG)?, &mut y);
+        set -> first -> second;
+    }?;
+    let step = |flow: &mut Flow<'_, _>, y: &mut Buffer<u32>, last| {
+        y.fill(0)?;
+        run_fused(flow)?;
+        let y = y.to_vec()?;
+        assert_eq!(y.last(), Some(&last));
+        Result::<_>::Ok(y[0])
+    };
+    step(&mut flow, &mut y, 5)?;
+    flow.first.set_a(20);
+    step(&mut flow, &mut y, 23)?;
+    flow.second.set_a(&factor);
+    step(&mut flow, &mut y, 120)?;
+
+    // Now `second` reads its neighbour's element of what `set` writes.
+    z.fill(7)?;
+    flow.second.set_x(&z.slice(1..)?);
+    expect_findings(&mut flow, &["fused: `set`, `first`\n", "and `second`: one writes"])?;
+    assert_eq!(step(&mut flow, &mut y, 720)?, 120);
+
+    flow.second.set_x(&x);
+    for len in [5, 1, LONG] {
+        x.set_len(len)?;
+        y.set_len(len)?;
+        step(&mut flow, &mut y, 120)?;
+    }
+    x.set_len(4)?;
+    expect_error(run_fused(&mut flow), ErrorKind::Shape, &["`first`"]);
+    Ok(())
+}
+
+#[test]
+fn a_temporary_is_stored_if_anything_reads_it() -> Result<()> {
+    let on = gpu_like();
+    let (mut t, mut x, mut y) =
+        (on.temporary::<u32>(9)?, on.upload(&numbers(9))?, on.zeros::<u32>(9)?);
+    expect_error(t.to_vec(), ErrorKind::Graph, &["cannot read the temporary buffer", "`zeros`"]);
+    let mut early = flow! { out = copy(&t, &mut y); }?;
+    expect_error(
+        run_fused(&mut early),
+        ErrorKind::Graph,
+        &["`out`", "before any task has written it"],
+    );
+
+    let mut inner = flow! {
+        set = transform(&x, &mut t, |x| x + 1);
+        add = axpy(1, &t, &mut x);
+        set -> add;
+    }?;
+    expect_findings(&mut inner, &["not stored"])?;
+    run_fused(&mut inner)?;
+    let mut outer = flow! { inner = nest(&inner); shift = rotate(&t, &mut y); inner -> shift; }?;
+    expect_findings(&mut outer, &["fused: `inner/set`, `inner/add`\n"])?;
+    run_fused(&mut outer)?;
+    assert_eq!(y.to_vec()?, [4, 6, 8, 10, 12, 14, 16, 18, 2]);
+
+    // A run within a task does not know what follows that task.
+    let mut outer = flow! {
+        inner = subflow((&mut x, &mut t), |x, t| {
+            let mut inner = flow! { set = fill(&mut *t, 5); add = axpy(1, &*t, x); set -> add; }?;
+            inner.set_optimiser(Optimiser::Eager);
+            Ok::<_, taskflow_rt::Error>(inner)
+        });
+        shift = rotate(&t, &mut y);
+        inner -> shift;
+    }?;
+    run_fused(&mut outer)?;
+    assert_eq!(y.to_vec()?, [5; 9]);
+    Ok(())
+}
+
+#[test]
+fn scalar_steps_see_each_other() -> Result<()> {
+    let (mut data, mut n) = (device().zeros::<u32>(4)?, device().scalar(0u32)?);
+    let (mut m, mut host) = (device().scalar(0u32)?, Host::from(vec![0u32]));
+    let mut flow = flow! {
+        #![infer_edges]
+        start = fill(&mut n, 2);
+        steps = repeat 3 {
+            look = single((&data, &mut m), |data, m| *m = data[2]);
+            put = single((&n, &m, &mut data), |n, m, data| data[n as usize] = m + 10);
+            again = single((&data, &mut m), |data, m| *m += data[2]);
+        };
+        out = copy(&m, &mut host);
+    }?;
+    expect_findings(&mut flow, &["fused: `steps/look`, `steps/put`, `steps/again`\n"])?;
+    run_fused(&mut flow)?;
+    assert_eq!((host.read()[0], data.to_vec()?), (50, vec![0, 0, 30, 0]));
+    Ok(())
+}
+
+#[test]
+fn loose_floats_are_not_contracted_across_tasks() -> Result<()> {
+    #[kernel(fma)]
+    fn square(x: &mut f32) {
+        *x *= *x;
+    }
+    #[kernel(fma)]
+    fn lower(x: &mut f32) {
+        *x -= 1.0;
+    }
+    let values = Vec::from_iter((0..LONG).map(|i| 1.0 + i as f32 / 1e7));
+    let mut x = device().upload(&values)?;
+    run_fused(&mut flow! { square = square(&mut x); lower = lower(&mut x); square -> lower; }?)?;
+    assert!(x.to_vec()?.into_iter().eq(values.iter().map(|x| x * x - 1.0)));
+    Ok(())
+}
+
+#[test]
+fn a_long_chain_is_cut_into_kernels() -> Result<()> {
+    let (x, mut y, mut builder) =
+        (device().filled(99, 1u32)?, device().zeros(99)?, FlowBuilder::new());
+    builder.infer_edges();
+    (1..=1000).for_each(|a| _ = builder.add("", axpy(a, &x, &mut y)));
+    let mut flow = builder.build()?;
+    expect_findings(&mut flow, &["the kernel is as large as it may be"])?;
+    assert!(flow.explain()?.matches("fused on").count() < 10);
+    run_fused(&mut flow)?;
+    assert_eq!(y.to_vec()?, [500_500; 99]);
+    Ok(())
+}
+
+#[test]
+fn by_default_the_first_run_is_as_written_and_a_later_one_is_fused() -> Result<()> {
+    let (x, mut y) = (device().filled(LONG, 1u32)?, device().zeros(LONG)?);
+    let mut flow = flow! { a = axpy(1, &x, &mut y); b = rotate(&x, &mut y); c = axpy(2, &x, &mut y); a -> b -> c; }?;
+    flow.set_optimiser(Optimiser::Deferred);
+    let (executor, is_fused) = (Executor::new(), |dump: String| dump.contains("label=fused"));
+    executor.run(&mut flow)?;
+    assert!(!is_fused(flow.dump()));
+    timing::eventually(|| {
+        executor.run(&mut flow).unwrap();
+        assert_eq!(y.to_vec().unwrap(), [3; LONG]);
+        is_fused(flow.dump())
+    });
+    flow.set_optimiser(Optimiser::Off);
+    executor.run(&mut flow)?;
+    assert!(!is_fused(flow.dump()));
+    Ok(())
+}
+
+#[test]
+fn the_environment_sets_the_default() -> Result<()> {
+    let name = "the_environment_sets_the_default";
+    if !common::is_alone() {
+        ["off", "on"]
+            .iter()
+            .for_each(|value| _ = common::run_alone(name, &[("TASKFLOW_OPTIMISER", value)]));
+        return Ok(());
+    }
+    let flow = flow! { set = fill(&mut device().zeros::<u32>(1)?, 1); };
+    match std::env::var("TASKFLOW_OPTIMISER").as_deref() {
+        Ok("off") => assert_eq!(flow?.explain()?, "the optimiser is off\n"),
+        _ => _ = expect_error(flow, ErrorKind::Graph, &["TASKFLOW_OPTIMISER is `on`", "`eager`"]),
+    }
+    Ok(())
+}
