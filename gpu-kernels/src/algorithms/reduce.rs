@@ -4,6 +4,7 @@ use super::Portable;
 use super::board::{Board, Ticket};
 use super::collective::{WARP, WARPS, WarpSums, block, blocks, join, rank};
 use super::collective::{rolled, rows_total, sync_block, warp, warp_total};
+use super::fed::{Fed, Feedable};
 use super::rows::{fold_row, fold_step, row_len, step_len};
 use super::source::Source;
 use super::tuning::REDUCING_BLOCKS;
@@ -119,7 +120,7 @@ unsafe fn gather<A: Copy>(
 /// The board has a value for each block.
 impl<S, I, R, A, L, F, E> Stage for (Reduce<S, I, R, L, F, E>, Shares, Board)
 where
-    S: Source,
+    S: Feedable,
     I: DeviceCopy,
     R: DeviceCopy,
     A: Copy,
@@ -131,6 +132,15 @@ where
     // Given no bound, the driver saves registers by making a step's loads one after another.
     const MIN_BLOCKS: usize = if size_of::<(S::Item, A)>() <= 24 { 4 } else { 1 };
     type Captures = (S::Captures, L, F, E);
+    const FED_INPUTS: usize = S::FED_INPUTS;
+
+    #[inline(always)]
+    unsafe fn fed_thread(self, run: Run) {
+        let Reduce { source, init, result, lift, op, finish } = self.0;
+        let fed = Reduce { source: Fed(source), init, result, lift, op, finish };
+        // SAFETY: the caller's promise.
+        unsafe { (fed, self.1, self.2).thread(run) }
+    }
 
     #[inline(always)]
     unsafe fn thread(self, run: Run) {

@@ -10,10 +10,13 @@ use crate::task::Arg;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::board::Board;
+use gpu_kernels::algorithms::fed::Feedable;
 use gpu_kernels::algorithms::reduce::{Reduce, Shares};
-use gpu_kernels::algorithms::source::{Mapped, Source};
+use gpu_kernels::algorithms::source::Mapped;
 use gpu_kernels::kernel::param::Uniform;
 use gpu_kernels::kernel::sequence::{Misfit, Reads, Sets};
+use gpu_kernels::kernel::stage::Staged;
+use gpu_kernels::kernel::{Kernel, KernelInfo};
 use std::cmp::Ordering;
 use std::ops::{Add, Mul};
 
@@ -47,7 +50,7 @@ pub fn transform_reduce<A: Inputs<M, T>, M: Portable, T: DeviceCopy>(
 }
 
 fn total<T: DeviceCopy>(
-    source: impl Source<Item = T>,
+    source: impl Feedable<Item = T>,
     Sets(result): Sets<T>,
     init: Uniform<T>,
     op: impl Fn(T, T) -> T + Portable,
@@ -146,7 +149,7 @@ pub fn count_if<T: DeviceCopy>(
 
 impl<S, I, R, A, L, F, E> Work for Reduce<S, I, R, L, F, E>
 where
-    S: Source,
+    S: Feedable,
     I: DeviceCopy,
     R: DeviceCopy,
     A: Copy + Send,
@@ -154,7 +157,9 @@ where
     F: Fn(A, A) -> A + Portable,
     E: Fn(I, Option<A>) -> R + Portable,
 {
-    const IS_ONE_KERNEL: bool = true;
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        Some(Staged::<(Self, Shares, Board)>::info())
+    }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         let shares = Shares::new::<S::Item>(self.source.len());

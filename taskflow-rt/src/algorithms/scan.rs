@@ -10,6 +10,7 @@ use crate::task::Arg;
 use crate::task::routine::{Work, routine};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::algorithms::board::Board;
+use gpu_kernels::algorithms::fed::Feedable;
 use gpu_kernels::algorithms::join;
 use gpu_kernels::algorithms::scan::{Scan, Tiles};
 use gpu_kernels::algorithms::source::{Source, Store};
@@ -17,6 +18,8 @@ use gpu_kernels::algorithms::tuning::Tiling;
 use gpu_kernels::kernel::param::Uniform;
 use gpu_kernels::kernel::sequence::{Misfit, Overwrites, Reads, Sequence, Updates};
 use gpu_kernels::kernel::stage::Stage;
+use gpu_kernels::kernel::stage::Staged;
+use gpu_kernels::kernel::{Kernel, KernelInfo};
 
 /// Sets each element of `output` to those of `input` up to and including its own place, combined.
 pub fn inclusive_scan<T: DeviceCopy>(
@@ -111,8 +114,10 @@ where
     unsafe { launches.kernel(tiling.tiles(len), (work, Tiles { tiling, board })) }
 }
 
-impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, F> {
-    const IS_ONE_KERNEL: bool = true;
+impl<S: Feedable, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, F> {
+    fn sole_kernel() -> Option<&'static KernelInfo> {
+        Some(Staged::<(Self, Tiles)>::info())
+    }
 
     unsafe fn plan(self, launches: &mut Launches<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
@@ -147,7 +152,7 @@ impl<S: Source, F: Fn(S::Item, S::Item) -> S::Item + Portable> Work for Scan<S, 
 /// The chunk is not empty, lies within both ends, and is this thread's own.
 #[inline(always)]
 unsafe fn scan_chunk<T: DeviceCopy>(
-    (source, sink): (impl Source<Item = T>, Sequence<T>),
+    (source, sink): (impl Feedable<Item = T>, Sequence<T>),
     chunk: std::ops::Range<usize>,
     [init, before]: [Option<T>; 2],
     op: impl Fn(T, T) -> T,
