@@ -50,7 +50,7 @@ fn arithmetic_has_the_hosts_bits() -> Result<()> {
             agrees(&float_pairs(), |(a, b)| {
                 let (a, b) = (a as $float, b as $float);
                 let rounded = bits![a.round(), a.floor(), a.ceil(), a.trunc(), a.abs(), a.round_ties_even()];
-                (bits![a + b, a - b, a * b, a / b, a * b + a, a.mul_add(b, a), a.sqrt()], rounded, a as i32, a as u64)
+                (bits![a + b, a - b, a * b, a / b, a * b + a, a.mul_add(b, a), a.sqrt()], rounded, a as i32, a as u32, a as u64)
             })?;
         )*};
     }

@@ -76,6 +76,27 @@ fn chains_and_siblings_share_a_kernel() -> Result<()> {
 }
 
 #[test]
+fn branches_that_meet_share_a_kernel() -> Result<()> {
+    let (x, mut y, mut z) = (device().upload(&numbers(9))?, device().zeros(9)?, device().zeros(9)?);
+    let mut factor = device().scalar(0u32)?;
+    let mut flow = flow! {
+        set = fill(&mut factor, 10);
+        left = axpy(&factor, &x, &mut y);
+        right = axpy(1, &x, &mut z);
+        meet = axpy(2, &y, &mut z);
+        set -> left;
+        left, right -> meet;
+    }?;
+    flow.set_optimiser(Optimiser::Eager);
+    let text = flow.explain()?;
+    let fused = text.lines().find(|line| line.starts_with("fused")).unwrap();
+    assert!(["`left`", "`right`", "`meet`"].iter().all(|name| fused.contains(name)), "{text}");
+    run_fused(&mut flow)?;
+    assert!(z.to_vec()?.into_iter().eq((0..9).map(|x| 21 * x)));
+    Ok(())
+}
+
+#[test]
 fn each_refusal_has_its_reason() -> Result<()> {
     let zeros = |len| device().zeros::<u32>(len);
     let (mut x, mut y, mut short, wide) = (zeros(64)?, zeros(64)?, zeros(8)?, zeros(128)?);
@@ -319,7 +340,7 @@ fn scalar_steps_see_each_other() -> Result<()> {
         };
         out = copy(&m, &mut host);
     }?;
-    expect_findings(&mut flow, &["fused: `steps/look`, `steps/put`, `steps/again`\n"])?;
+    expect_findings(&mut flow, &["fused: `steps/look`, `steps/put`, `steps/again`"])?;
     run_fused(&mut flow)?;
     assert_eq!((host.read()[0], data.to_vec()?), (50, vec![0, 0, 30, 0]));
     Ok(())

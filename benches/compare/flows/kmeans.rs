@@ -42,25 +42,35 @@ impl<const D: usize> Point<D> for Aligned<[f32; D]> {
     }
 }
 
+/// Keeps the `K` centres in shared memory.
 #[kernel]
-fn assign<P: Point<D>, const D: usize>(point: &P, centres: &[P], cluster: &mut u32) {
-    let (point, mut nearest) = (point.coordinates(), (0, f32::INFINITY));
-    for (number, centre) in centres.iter().enumerate() {
-        let centre = centre.coordinates();
-        let gaps = (0..D).map(|axis| point[axis] - centre[axis]);
-        let distance = gaps.fold(0.0, |sum, gap| gap.mul_add(gap, sum));
-        if distance < nearest.1 {
-            nearest = (number as u32, distance);
+fn assign<P: Point<D>, const D: usize, const K: usize>(
+    block: &Block<THREADS>,
+    points: &Tile<P, 1, THREADS>,
+    centres: &[P],
+    clusters: &mut Tile<u32, 1, THREADS>,
+    shared: &mut SharedArray<P, K>,
+) {
+    let centres = block.share(shared, |_, at| centres[at.col]);
+    block.map(points, clusters, |_, _, point| {
+        let (point, mut nearest) = (point.coordinates(), (0, f32::INFINITY));
+        for (number, centre) in centres.iter().enumerate() {
+            let centre = centre.coordinates();
+            let gaps = (0..D).map(|axis| point[axis] - centre[axis]);
+            let distance = gaps.fold(0.0, |sum, gap| gap.mul_add(gap, sum));
+            if distance < nearest.1 {
+                nearest = (number as u32, distance);
+            }
         }
-    }
-    *cluster = nearest.0;
+        nearest.0
+    });
 }
 
 /// Sums in shared memory first.
 #[kernel]
-fn accumulate<P: Point<D>, const D: usize>(
+fn accumulate<P: Point<D>, const D: usize, const TILE: usize>(
     block: &Block<THREADS>,
-    points: &Tile<P, 1, 1024>,
+    points: &Tile<P, 1, TILE>,
     clusters: &[u32],
     totals: &Atomics<u32>,
     own: &mut SharedArray<u32, MOST_TOTALS>,
@@ -99,31 +109,31 @@ fn update<P: Point<D>, const D: usize>(
 }
 
 pub(super) fn in_2d(setting: &Setting<'_>) -> Result<Trial> {
-    trial::<Pair, 2>(setting, 16)
+    trial::<Pair, 2, 16, 1024>(setting)
 }
 
 pub(super) fn in_16d(setting: &Setting<'_>) -> Result<Trial> {
-    trial::<Aligned<[f32; 16]>, 16>(setting, 32)
+    trial::<Aligned<[f32; 16]>, 16, 32, 4096>(setting)
 }
 
-fn trial<P: Point<D>, const D: usize>(
+/// A block sums `TILE` points.
+fn trial<P: Point<D>, const D: usize, const K: usize, const TILE: usize>(
     &Setting { device, size, .. }: &Setting<'_>,
-    k: usize,
 ) -> Result<Trial> {
     let point = |i| P::new(from_fn(|axis| (scramble(i * D + axis) >> 24) as f32));
     let samples = Vec::from_iter((0..size).map(point));
-    let (points, mut centres) = (device.upload(&samples)?, device.upload(&samples[..k])?);
-    let (mut clusters, mut totals) = (device.zeros(size)?, device.temporary::<u32>(k * (D + 1))?);
+    let (points, mut centres) = (device.upload(&samples)?, device.upload(&samples[..K])?);
+    let (mut clusters, mut totals) = (device.zeros(size)?, device.temporary::<u32>(K * (D + 1))?);
     let (mut moved, mut passes) = (device.scalar(0u32)?, device.scalar(0u32)?);
     let mut unsettled = device.scalar(false)?;
     let flow = flow! {
         #![infer_edges]
-        seed = copy(&points.slice(..k)?, &mut centres);
+        seed = copy(&points.slice(..K)?, &mut centres);
         start = single((&mut passes, &mut unsettled), |passes, go| (*passes, *go) = (0, true));
         cluster = while &unsettled {
             clear = fill(&mut totals, 0);
-            assign = assign::<P, D>(&points, &centres, &mut clusters);
-            accumulate = accumulate::<P, D>(&points, &clusters, &mut totals);
+            assign = assign::<P, D, K>(&points, &centres, &mut clusters);
+            accumulate = accumulate::<P, D, TILE>(&points, &clusters, &mut totals);
             update = update::<P, D>(&totals, &mut centres, &mut moved);
             test = single((&mut moved, &mut passes, &mut unsettled), |moved, passes, go| {
                 *passes += 1;

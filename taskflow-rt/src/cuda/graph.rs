@@ -2,7 +2,7 @@
 
 use super::capture::Child;
 use super::driver::{call, check};
-use super::steer::Helper;
+use super::steer::{Helper, WORDS};
 use super::{Function, Gpu, Stream};
 use crate::error::Result;
 use cudarc::driver::sys::{
@@ -152,7 +152,7 @@ impl Graph {
     ///
     /// # Safety
     ///
-    /// The `args` of a kernel operation point to that kernel's arguments. There are conditional
+    /// The `args` of a kernel operation point to that kernel's arguments, as does a helper's `extra`. There are conditional
     /// nodes only if the GPU [steers](Gpu::steers).
     pub(crate) unsafe fn add(
         &mut self,
@@ -252,9 +252,11 @@ impl Graph {
     ) -> R {
         match operation {
             Operation::Kernel { function, grid, args } => lend(&kernel(function, grid, args)),
-            Operation::Helper(Helper { function, mut words, target }) => {
+            Operation::Helper(Helper { function, mut words, target, extra }) => {
                 words[0] = target.map_or(words[0], |target| self.conditionals[&target].0);
-                let args = words.each_ref().map(|word| std::ptr::from_ref(word).cast());
+                let word =
+                    |at: usize| words.get(at).map_or(extra, |word| std::ptr::from_ref(word).cast());
+                let args: [_; WORDS + 1] = std::array::from_fn(word);
                 lend(&kernel(function, ONE_THREAD, args.as_ptr()))
             }
             _ => unreachable!("the callers deal with the other operations"),

@@ -9,6 +9,9 @@ use std::mem::offset_of;
 /// The most parameters of any of them.
 pub(super) const WORDS: usize = 11;
 
+/// The kernel that steers. With a null `failed` it does only the steps that are fused into it.
+pub(crate) const STEER_PTX: &str = include_str!("steer.ptx");
+
 const _: () = assert!(
     offset_of!(PanicRecord, failed) == 0
         && offset_of!(PanicRecord, report) == 8
@@ -25,6 +28,16 @@ pub(crate) struct Helper {
     pub(super) words: [u64; WORDS],
     /// The conditional node whose handle belongs in the first word.
     pub(super) target: Option<u32>,
+    /// The further parameter of a steering kernel that has fused steps.
+    pub(super) extra: *const u8,
+}
+
+impl Helper {
+    /// A steering kernel with fused steps, in place of `plain`. With none, it does not steer.
+    pub(crate) fn fused(plain: Option<Self>, function: Function, extra: *const u8) -> Self {
+        let (words, target) = plain.map_or(([0; WORDS], None), |plain| (plain.words, plain.target));
+        Self { function, words, target, extra }
+    }
 }
 
 /// What a steering kernel does with its key.
@@ -65,7 +78,12 @@ impl Gpu {
     ) -> Result<Helper> {
         let mut words = [0; WORDS];
         words[..arguments.len()].copy_from_slice(arguments);
-        Ok(Helper { function: self.resident(key, ptx, entry)?, words, target: None })
+        Ok(Helper {
+            function: self.resident(key, ptx, entry)?,
+            words,
+            target: None,
+            extra: std::ptr::null(),
+        })
     }
 }
 
@@ -115,11 +133,7 @@ impl Stream {
             operand,
             target.is_some().into(),
         ];
-        let helper = self.gpu().helper(
-            2,
-            (include_str!("steer.ptx"), "steer"),
-            &words.map(|word| word as u64),
-        )?;
+        let helper = self.gpu().helper(2, (STEER_PTX, "steer"), &words.map(|word| word as u64))?;
         Ok(Helper { target, ..helper })
     }
 }

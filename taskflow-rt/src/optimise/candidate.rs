@@ -140,6 +140,11 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Whether one thread does it.
+    pub(super) fn is_scalar_step(&self) -> bool {
+        self.len == 1 && !matches!(self.work, Work::Consumer(_))
+    }
+
     /// Whether it waits for memory more than it computes.
     pub(super) fn is_light(&self) -> bool {
         !matches!(self.work, Work::Body(code) if !code.tiled)

@@ -1,9 +1,10 @@
 //! Writes a recipe's PTX: its kernels' bodies, and the loads and stores around them.
 //!
-//! The frame is `fused.ptx`, or the kernel of the algorithm that the bodies feed. Either gets one
+//! The frame is `fused.ptx`, an algorithm's kernel, or that which steers a loop. Each gets one
 //! more parameter, `words`, with those words of the tasks' arguments that are used.
 
 use super::recipe::{Action, Column, Element, Recipe};
+use crate::cuda::STEER_PTX;
 use gpu_kernels::kernel::THREADS;
 use gpu_kernels::registry::KernelCode;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -59,6 +60,7 @@ impl Recipe {
     pub(crate) fn code(&self) -> FusedCode {
         let (frame, entry) = match &self.consumer {
             Some((code, _)) => (code.0.splice.text, code.0.entry),
+            None if self.steers => (STEER_PTX, "steer"),
             None => (include_str!("fused.ptx"), "fused"),
         };
         let mut writer = Writer { recipe: self, words: Vec::new(), places: FxHashMap::default() };
@@ -66,6 +68,8 @@ impl Recipe {
         let mut most_lanes = 1;
         let mut ptx = with_holes(frame, |hole, operands| match (hole, operands) {
             ("threads", _) => THREADS.to_string(),
+            ("streams", _) => u8::from(self.streams).to_string(),
+            ("steps", _) => writer.steps(),
             ("lanes", _) => self.lanes.unwrap_or(1).to_string(),
             ("tile", &[first]) => {
                 self.lanes.map(|lanes| writer.feed(lanes, first)).unwrap_or_default()
@@ -87,7 +91,8 @@ impl Recipe {
             put!(registers, ".reg .b32 %fed{lane}_<{}>;", inputs * VALUE_WORDS);
         }
         ptx.insert_str(body, &registers);
-        let (comma, bytes) = (if self.has_consumer() { "," } else { "" }, 8 * writer.words.len());
+        let (comma, bytes) =
+            (if self.has_consumer() || self.steers { "," } else { "" }, 8 * writer.words.len());
         ptx.insert_str(last_parameter, &format!("{comma}\n.param .align 8 .b8 words[{bytes}]"));
         let mut seen = FxHashSet::default();
         let distinct = self.bodies().filter(|code| seen.insert(code.key));
@@ -173,6 +178,15 @@ impl Writer<'_> {
             }
         }
         text + "}"
+    }
+
+    /// A serial recipe, unless the flag is set. It stands in a comment.
+    fn steps(&mut self) -> String {
+        let (record, steps) = (self.word(Word::Record), self.feed(1, "0"));
+        let mut text = String::from("\n{\n.reg .pred %off;\n.reg .u32 %flag;\n.reg .u64 %at;\n");
+        put!(text, "ld.param.u64 %at, {record};\nld.global.ca.u32 %flag, [%at];");
+        put!(text, "setp.ne.u32 %off, %flag, 0;\n@%off bra OFF;\n{steps}\nOFF:\n}}");
+        text
     }
 
     fn call(

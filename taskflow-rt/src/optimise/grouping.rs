@@ -1,7 +1,8 @@
 //! Decides which tasks share a kernel.
 //!
 //! Tasks are taken in order, and each joins the group of a predecessor, or that of a task which has
-//! the same predecessors. Groups keep ranks that every edge raises, so they form no cycle.
+//! the same predecessors. It brings its other predecessors' groups along if nothing else waits for them.
+//! Groups keep ranks that every edge raises, so they form no cycle.
 
 use super::candidate::{Candidate, Touch, Work};
 use super::recipe::FEWEST_FOR_TILES;
@@ -25,6 +26,22 @@ pub(super) struct Groups {
     pub(super) dag: Dag,
 }
 
+impl Groups {
+    /// Makes a group follow all others. Those that came after it have no work.
+    pub(super) fn end_with(&mut self, group: usize) {
+        let (moved, last) = (group as u32, self.members.len() as u32 - 1);
+        self.members[group..].rotate_left(1);
+        let kept = self.dag.edges().filter(|&(from, to)| from != moved && to != moved);
+        let renumber = |node| node - u32::from(node > moved);
+        let others = Dag::simple(
+            last as usize,
+            kept.map(|(from, to)| (renumber(from), renumber(to))).collect(),
+        );
+        let edges = others.edges().chain(others.sinks().map(|sink| (sink, last))).collect();
+        self.dag = Dag::simple(self.members.len(), edges);
+    }
+}
+
 struct Group<'a> {
     members: Vec<usize>,
     rank: usize,
@@ -34,7 +51,7 @@ struct Group<'a> {
     kernel: Result<Kernel<'a>, Reason>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Kernel<'a> {
     len: usize,
     touches: Vec<Touch<'a>>,
@@ -103,82 +120,111 @@ impl<'a> Kernel<'a> {
     }
 }
 
+struct Grouper<'a, 'b> {
+    candidates: &'b [Result<Candidate<'a>, Reason>],
+    groups: Vec<Group<'a>>,
+    group_of: Vec<usize>,
+    /// For a length and the groups that a task waits for, the last group that such a task began.
+    siblings: FxHashMap<(usize, Vec<usize>), usize>,
+    /// Two places, and why the second did not join the first.
+    refusals: Vec<([usize; 2], Reason)>,
+}
+
+impl<'a> Grouper<'a, '_> {
+    /// The group that the next task can join. It follows the places `direct`, which are in the groups
+    /// `before`, the latest first.
+    fn find_home(
+        &mut self,
+        task: &Candidate<'a>,
+        direct: &[u32],
+        before: &[usize],
+    ) -> Option<usize> {
+        let (key, mut refusal) = ((task.len, before.to_vec()), None);
+        for &number in before.iter().take(MOST_TRIED).chain(self.siblings.get(&key)) {
+            let Group { members, rank, is_awaited, kernel } = &self.groups[number];
+            let Some(&last) = members.last() else { continue };
+            let can_wait = !is_awaited
+                || before.first().is_none_or(|&latest| self.groups[latest].rank <= *rank);
+            let verdict = match kernel {
+                Ok(kernel) if can_wait => kernel.admits(task, direct.contains(&(last as u32))),
+                Ok(_) => Err(Reason::Between),
+                Err(Reason::Ended) => Err(Reason::Ended),
+                Err(_) => continue,
+            };
+            let Err(reason) = verdict else { return Some(number) };
+            refusal.get_or_insert(([last, self.group_of.len()], reason));
+        }
+        self.refusals.extend(refusal);
+        self.siblings.insert(key, self.groups.len());
+        None
+    }
+
+    /// Moves the tasks of the group `other` into `home`, if that can then still take `task`.
+    fn absorb(&mut self, home: usize, other: usize, task: &Candidate<'a>) {
+        let (Ok(kernel), Group { members, is_awaited: false, kernel: Ok(_), .. }) =
+            (&self.groups[home].kernel, &self.groups[other])
+        else {
+            return;
+        };
+        let mut kernel = kernel.clone();
+        let mut moved = members.iter().filter_map(|&place| self.candidates[place].as_ref().ok());
+        let added =
+            moved.try_for_each(|member| kernel.admits(member, false).map(|()| kernel.add(member)));
+        if added.and_then(|()| kernel.admits(task, true)).is_ok() {
+            let members = std::mem::take(&mut self.groups[other].members);
+            members.iter().for_each(|&place| self.group_of[place] = home);
+            let home = &mut self.groups[home];
+            home.kernel = Ok(kernel);
+            home.members.extend(members);
+            home.members.sort_unstable();
+        }
+    }
+
+    /// Places the next task, which follows the places `direct`.
+    fn take(&mut self, direct: &[u32]) {
+        let (place, candidates) = (self.group_of.len(), self.candidates);
+        let mut before = Vec::from_iter(direct.iter().map(|&other| self.group_of[other as usize]));
+        before.sort_unstable_by_key(|&group| std::cmp::Reverse(self.groups[group].rank));
+        before.dedup();
+
+        let task = candidates[place].as_ref();
+        let joined =
+            task.ok().and_then(|task| Some((self.find_home(task, direct, &before)?, task)));
+        let home = joined.map_or(self.groups.len(), |(home, _)| home);
+        if joined.is_none() {
+            let kernel = task.map(|_| Kernel::default()).map_err(Reason::clone);
+            self.groups.push(Group { members: Vec::new(), rank: place, is_awaited: false, kernel });
+        }
+        for other in before.into_iter().filter(|&other| other != home) {
+            joined.into_iter().for_each(|(home, task)| self.absorb(home, other, task));
+            self.groups[other].is_awaited = true;
+        }
+
+        let group = &mut self.groups[home];
+        if !group.is_awaited {
+            group.rank = place;
+        }
+        match (&mut group.kernel, task) {
+            (kernel, Ok(Candidate { work: Work::Consumer(_), .. })) => *kernel = Err(Reason::Ended),
+            (Ok(kernel), Ok(task)) => kernel.add(task),
+            _ => {}
+        }
+        group.members.push(place);
+        self.group_of.push(home);
+    }
+}
+
 pub(super) fn group(
     stretch: &Stretch<'_>,
     candidates: &[Result<Candidate<'_>, Reason>],
 ) -> (Groups, Vec<Note>) {
-    let (predecessors, task) = (stretch.dag.reversed(), |place: usize| stretch.tasks[place].0);
-    let (mut groups, mut group_of, mut notes) = (Vec::<Group<'_>>::new(), Vec::new(), Vec::new());
-    // For a length and the groups that a task waits for, the last group that such a task began.
-    let mut siblings = FxHashMap::<(usize, Vec<usize>), usize>::default();
+    let (groups, group_of, siblings, refusals) = Default::default();
+    let mut grouper = Grouper { candidates, groups, group_of, siblings, refusals };
+    let predecessors = stretch.dag.reversed();
+    (0..candidates.len() as u32).for_each(|place| grouper.take(predecessors.successors(place)));
 
-    for (place, candidate) in candidates.iter().enumerate() {
-        let direct = predecessors.successors(place as u32);
-        let mut before: Vec<usize> = direct.iter().map(|&other| group_of[other as usize]).collect();
-        before.sort_unstable_by_key(|&group| std::cmp::Reverse(groups[group].rank));
-        before.dedup();
-
-        let mut home = None;
-        match candidate {
-            Err(Reason::Idle) => {}
-            Err(reason) => notes.push(Note::Alone(task(place), reason.clone())),
-            Ok(candidate) => {
-                let key = (candidate.len, before.clone());
-                let tried = before.iter().take(MOST_TRIED).chain(siblings.get(&key));
-                let mut refusal = None;
-                for &number in tried {
-                    let group = &groups[number];
-                    let last = *group.members.last().expect("no group is empty");
-                    let can_wait = !group.is_awaited
-                        || before.first().is_none_or(|&latest| groups[latest].rank <= group.rank);
-                    let verdict = match &group.kernel {
-                        Ok(kernel) if can_wait => {
-                            kernel.admits(candidate, direct.contains(&(last as u32)))
-                        }
-                        Ok(_) => Err(Reason::Between),
-                        Err(Reason::Ended) => Err(Reason::Ended),
-                        Err(_) => continue,
-                    };
-                    match verdict {
-                        Ok(()) => home = Some(number),
-                        Err(reason) => {
-                            _ = refusal
-                                .get_or_insert(Note::Apart([task(last), task(place)], reason))
-                        }
-                    }
-                    if home.is_some() {
-                        break;
-                    }
-                }
-                if home.is_none() {
-                    notes.extend(refusal);
-                    siblings.insert(key, groups.len());
-                }
-            }
-        }
-
-        let number = home.unwrap_or_else(|| {
-            let kernel = candidate.as_ref().map(|_| Kernel::default()).map_err(Reason::clone);
-            groups.push(Group { members: Vec::new(), rank: place, is_awaited: false, kernel });
-            groups.len() - 1
-        });
-        before
-            .iter()
-            .filter(|&&other| other != number)
-            .for_each(|&other| groups[other].is_awaited = true);
-        let group = &mut groups[number];
-        if !group.is_awaited {
-            group.rank = place;
-        }
-        match (&mut group.kernel, candidate) {
-            (kernel, Ok(Candidate { work: Work::Consumer(_), .. })) => *kernel = Err(Reason::Ended),
-            (Ok(kernel), Ok(candidate)) => kernel.add(candidate),
-            _ => {}
-        }
-        group.members.push(place);
-        group_of.push(number);
-    }
-
+    let Grouper { mut groups, mut group_of, refusals, .. } = grouper;
+    groups.retain(|group| !group.members.is_empty());
     groups.sort_unstable_by_key(|group| group.rank);
     for (number, group) in groups.iter().enumerate() {
         group.members.iter().for_each(|&place| group_of[place] = number);
@@ -187,5 +233,18 @@ pub(super) fn group(
         |(from, to): (u32, u32)| (group_of[from as usize] as u32, group_of[to as usize] as u32);
     let edges = stretch.dag.edges().map(ends).filter(|(from, to)| from != to).collect();
     let dag = Dag::simple(groups.len(), edges);
+
+    let alone =
+        candidates.iter().zip(&stretch.tasks).filter_map(
+            |(candidate, &(task, _))| match candidate {
+                Ok(_) | Err(Reason::Idle) => None,
+                Err(reason) => Some(Note::Alone(task, reason.clone())),
+            },
+        );
+    let apart =
+        refusals.into_iter().filter(|&([first, second], _)| group_of[first] != group_of[second]);
+    let apart = apart
+        .map(|(places, reason)| Note::Apart(places.map(|place| stretch.tasks[place].0), reason));
+    let notes = alone.chain(apart).collect();
     (Groups { members: groups.into_iter().map(|group| group.members).collect(), dag }, notes)
 }

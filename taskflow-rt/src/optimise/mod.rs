@@ -17,7 +17,7 @@ pub(crate) use recipe::{FEWEST_FOR_TILES, Recipe};
 
 use crate::dag::Dag;
 use crate::data::{Region, Storage};
-use crate::describe::Arguments;
+use crate::describe::{Arguments, Role};
 use crate::device::Device;
 use candidate::Candidate;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,6 +30,8 @@ pub(crate) struct Stretch<'a> {
     pub(crate) tasks: Vec<(u32, &'a Arguments)>,
     /// The edges among them, by their places in `tasks`.
     pub(crate) dag: Dag,
+    /// It is a pass of a loop that a GPU steers.
+    pub(crate) is_pass: bool,
     /// Shows all that a task writes, within its bodies too.
     pub(crate) writes: &'a dyn Fn(u32, &mut dyn FnMut(&Region)),
 }
@@ -144,21 +146,33 @@ pub(crate) fn arrange<'a>(
         (groups, notes) = grouping::group(stretch, &candidates);
     }
 
+    let has_work =
+        |&place: &usize| !is_dropped[place] && stretch.tasks[place].1.role != Role::Renamed;
+    let is_scalar =
+        |&place: &usize| candidates[place].as_ref().is_ok_and(Candidate::is_scalar_step);
+    let last = groups.members.iter().rposition(|members| members.iter().any(has_work));
+    let steering =
+        last.filter(|&last| stretch.is_pass && groups.members[last].iter().all(is_scalar));
+    if let Some(last) = steering {
+        groups.end_with(last);
+    }
+
     let task = |&place: &usize| stretch.tasks[place].0;
-    let unit = |members: &Vec<usize>| match members[..] {
-        [place] if is_dropped[place] => Unit::Dropped(task(&place)),
-        [place] => Unit::Alone(task(&place)),
-        _ => {
-            let (recipe, unstored) = Recipe::new(&members_of(&candidates, members), temporaries);
-            if stretch.device.plans_as_gpu() {
-                notes.extend(
-                    unstored.into_iter().map(|data| Note::Unstored(task(&members[0]), data)),
-                );
+    let unit = |(number, members): (usize, &Vec<usize>)| {
+        let steers = steering.is_some() && number + 1 == groups.members.len();
+        match members[..] {
+            [place] if is_dropped[place] => Unit::Dropped(task(&place)),
+            [place] if !steers => Unit::Alone(task(&place)),
+            _ => {
+                let (recipe, unstored) =
+                    Recipe::new(&members_of(&candidates, members), steers, temporaries);
+                let unstored = unstored.into_iter().filter(|_| stretch.device.plans_as_gpu());
+                notes.extend(unstored.map(|data| Note::Unstored(task(&members[0]), data)));
+                Unit::Fused(members.iter().map(task).collect(), recipe.into())
             }
-            Unit::Fused(members.iter().map(task).collect(), recipe.into())
         }
     };
-    let units = groups.members.iter().map(unit).collect();
+    let units = groups.members.iter().enumerate().map(unit).collect();
     (Arrangement { units, dag: edges::thinned(&groups.dag) }, notes)
 }
 

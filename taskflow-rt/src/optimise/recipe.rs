@@ -69,6 +69,10 @@ pub(crate) struct Recipe {
     pub(crate) lanes: Option<usize>,
     /// It has one element, and later tasks may read what earlier ones have written.
     pub(super) is_serial: bool,
+    /// It ends a pass of a loop, and can go on to steer that.
+    pub(crate) steers: bool,
+    /// It waits for the bus, so a few blocks go through all the tiles.
+    pub(crate) streams: bool,
 }
 
 /// A column while a recipe is being made.
@@ -83,10 +87,8 @@ struct Held<'a> {
 
 impl Held<'_> {
     fn column(&self) -> Column {
-        Column {
-            address: [self.step, self.touch.word],
-            align: self.touch.region.alignment(VECTOR_BYTES),
-        }
+        let align = self.touch.region.alignment(VECTOR_BYTES);
+        Column { address: [self.step, self.touch.word], align }
     }
 }
 
@@ -94,10 +96,14 @@ impl Recipe {
     /// Also returns the temporaries that it does not store.
     pub(super) fn new(
         tasks: &[&Candidate<'_>],
+        steers: bool,
         temporaries: &mut Temporaries,
     ) -> (Self, Vec<Arc<Storage>>) {
         let (values, actions, is_serial) = (Vec::new(), Vec::new(), tasks[0].len == 1);
-        let mut recipe = Self { values, actions, consumer: None, lanes: lanes(tasks), is_serial };
+        let lanes = lanes(tasks);
+        let streams = lanes.is_some() && tasks.iter().any(|task| task.crossing.is_some());
+        let mut recipe =
+            Self { values, actions, consumer: None, lanes, is_serial, steers, streams };
         if !is_serial {
             let unstored = recipe.add(0, tasks, temporaries);
             return (recipe, unstored);

@@ -3,7 +3,7 @@
 use super::call::{Call, Parts, Setting};
 use super::fused_kernel::FusedKernel;
 use crate::check;
-use crate::cuda::{Function, Gpu, Operation};
+use crate::cuda::{Function, Gpu, Helper, Operation};
 use crate::describe::{ArgBytes, Arguments, Role};
 use crate::error::Result;
 use crate::optimise::{Recipe, Word};
@@ -11,6 +11,9 @@ use gpu_kernels::kernel::{self, Grid, THREADS, Walk};
 use std::alloc::Layout;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
+
+/// Enough to keep the bus busy. On an H100, 16 and 96 do as well, and a block for each tile is 15% slower.
+const STREAMING_BLOCKS: usize = 32;
 
 type AnyWord = MaybeUninit<u64>;
 
@@ -97,19 +100,22 @@ impl GpuFusion {
         self.words.as_ptr()
     }
 
-    /// Unless it feeds an algorithm, which has a grid of its own.
-    pub(super) fn work(&self) -> (Grid, Parts) {
-        let (len, lanes) = (self.len, self.recipe.lanes);
-        let blocks = [kernel::blocks(len, lanes) as u32, 1, 1];
-        let threads = [if len == 1 { 1 } else { THREADS as u32 }, 1, 1];
-        (
-            Grid { blocks, threads, shared_bytes: 0 },
-            Parts::Elements { len, walk: Walk::Vector, lanes },
-        )
+    /// `None` if a thread does not tell which elements it had.
+    pub(super) fn parts(&self) -> Option<Parts> {
+        let parts = Parts::Elements { len: self.len, walk: Walk::Vector, lanes: self.recipe.lanes };
+        (!self.recipe.has_consumer() && !self.recipe.streams).then_some(parts)
     }
 
-    pub(super) fn operation(&self) -> Operation {
-        let args = std::ptr::from_ref(&self.parameter).cast();
-        Operation::Kernel { function: self.function, grid: self.work().0, args }
+    /// Unless it feeds an algorithm, which has a grid of its own. `steering` is what it goes on to do.
+    pub(super) fn operation(&self, steering: Option<Helper>) -> Operation {
+        if self.recipe.steers {
+            return Operation::Helper(Helper::fused(steering, self.function, self.words()));
+        }
+        let most = if self.recipe.streams { STREAMING_BLOCKS } else { usize::MAX };
+        let blocks = [kernel::blocks(self.len, self.recipe.lanes).min(most) as u32, 1, 1];
+        let threads = [if self.len == 1 { 1 } else { THREADS as u32 }, 1, 1];
+        let (grid, args) =
+            (Grid { blocks, threads, shared_bytes: 0 }, std::ptr::from_ref(&self.parameter));
+        Operation::Kernel { function: self.function, grid, args: args.cast() }
     }
 }

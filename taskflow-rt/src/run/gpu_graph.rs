@@ -2,8 +2,10 @@
 
 use super::call::{Seat, Setting, Work};
 use super::gpu_fusion::node_and_step;
-use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, TaskNode};
-use crate::cuda::{Allocation, Conditional, Gpu, Graph, KeySource, Operation, Steer, Stream};
+use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, Steering, TaskNode};
+use crate::cuda::{
+    Allocation, Conditional, Gpu, Graph, Helper, KeySource, Operation, Steer, Stream,
+};
 use crate::describe::{Arguments, Code, Need, Workspace};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
@@ -65,9 +67,6 @@ fn load(gpu: &'static Gpu, code: &Code) -> Result<Loaded> {
 
 impl TaskNode {
     fn operation(&self) -> Operation {
-        if let Some(fusion) = &self.fusion {
-            return fusion.operation();
-        }
         match (self.call.work, self.kernel) {
             (Work::Nothing, _) => Operation::Nothing,
             (Work::Copy { from, to, bytes }, _) => Operation::Copy { from, to, bytes },
@@ -168,10 +167,30 @@ impl GpuGraph {
         own.map_or(self.stream.panic_record().addr(), |word| self.scratch_address(word))
     }
 
+    fn steering_kernel(&self, steering: &Steering) -> Result<Helper> {
+        let &Steering { target, ref source, constant, scratch, steer } = steering;
+        let (address, width, zero) = match *source {
+            Source::Condition { scalar: Some(ref scalar), zero } => {
+                (scalar.for_kernel(Some(self.gpu))?.addr(), scalar.storage.element_size, zero)
+            }
+            Source::Condition { scalar: None, zero } => (0, 0, zero),
+            Source::Scratch(at) => (self.scratch_address(at), 8, 0),
+            Source::None => (0, 0, 0),
+        };
+        let key = KeySource { address, width, constant, zero };
+        self.stream.steer(target, key, self.scratch_address(scratch), steer)
+    }
+
     fn operation(&self, number: usize) -> Result<Operation> {
-        let word = |word| self.scratch_address(word);
         Ok(match &self.layout.nodes[number].kind {
-            Kind::Task(task) => task.operation(),
+            Kind::Task(task) => match &task.fusion {
+                Some(fusion) => {
+                    let steering =
+                        task.steering.as_ref().map(|steering| self.steering_kernel(steering));
+                    fusion.operation(steering.transpose()?)
+                }
+                None => task.operation(),
+            },
             Kind::Join => Operation::Nothing,
             Kind::Conditional(kind) => Operation::Conditional(*kind),
             Kind::Guard { bound } => {
@@ -179,20 +198,7 @@ impl GpuGraph {
                 let bound = (count.for_kernel(Some(self.gpu))?.addr(), *most);
                 Operation::Helper(self.stream.guard(self.record(number), bound, number)?)
             }
-            &Kind::Steer { target, ref source, constant, scratch, steer } => {
-                let (address, width, zero) = match *source {
-                    Source::Condition { scalar: Some(ref scalar), zero } => (
-                        scalar.for_kernel(Some(self.gpu))?.addr(),
-                        scalar.storage.element_size,
-                        zero,
-                    ),
-                    Source::Condition { scalar: None, zero } => (0, 0, zero),
-                    Source::Scratch(at) => (word(at), 8, 0),
-                    Source::None => (0, 0, 0),
-                };
-                let key = KeySource { address, width, constant, zero };
-                Operation::Helper(self.stream.steer(target, key, word(scratch), steer)?)
-            }
+            Kind::Steer(steering) => Operation::Helper(self.steering_kernel(steering)?),
         })
     }
 
@@ -320,7 +326,7 @@ impl GpuGraph {
                     guard.kind = Kind::Guard { bound: Some(bound.clone()) };
                 }
             }
-            Kind::Steer { constant, .. } => *constant = arguments.constant,
+            Kind::Steer(steering) => steering.constant = arguments.constant,
             _ => unreachable!("no task starts with another kind of node"),
         }
         // A routine's chain is not made until the workspaces' sizes are known.
@@ -395,7 +401,7 @@ impl GpuGraph {
                 let parts = match (&task.fusion, unsafe { task.call.counted() }) {
                     (Some(fusion), _) => {
                         site.task = step.map_or(site.task, |step| fusion.tasks[step]);
-                        task.routine.is_none().then(|| fusion.work().1)
+                        fusion.parts()
                     }
                     (_, Ok(Work::Kernel { parts, .. })) => Some(parts),
                     _ => None,

@@ -73,6 +73,16 @@ pub(super) enum Source {
     None,
 }
 
+pub(super) struct Steering {
+    /// The conditional node, unless it only turns passes off.
+    pub(super) target: Option<u32>,
+    pub(super) source: Source,
+    pub(super) constant: Key,
+    /// The first word of its part of the scratch memory.
+    pub(super) scratch: usize,
+    pub(super) steer: Steer,
+}
+
 pub(super) enum Kind {
     Task(Box<TaskNode>),
     /// Does nothing, and saves edges.
@@ -81,15 +91,7 @@ pub(super) enum Kind {
     Guard {
         bound: Option<(Region, usize)>,
     },
-    Steer {
-        /// The conditional node, unless it only turns passes off.
-        target: Option<u32>,
-        source: Source,
-        constant: Key,
-        /// The first word of its part of the scratch memory.
-        scratch: usize,
-        steer: Steer,
-    },
+    Steer(Steering),
     Conditional(Conditional),
 }
 
@@ -102,6 +104,8 @@ pub(super) struct TaskNode {
     pub(super) routine: Option<Box<GpuRoutine>>,
     /// The tasks that it stands for, if they are several. The last is the routine, if it has one.
     pub(super) fusion: Option<Box<GpuFusion>>,
+    /// What it goes on to do, if those tasks end a pass of a loop.
+    pub(super) steering: Option<Steering>,
 }
 
 #[derive(Clone, Copy)]
@@ -131,9 +135,9 @@ impl Kind {
     /// Whether a node that is no routine can set the flag that ends a run or a loop.
     pub(super) fn may_fail(&self) -> bool {
         match self {
-            Self::Task(task) => task.may_panic(),
+            Self::Task(task) => task.may_panic() || task.steering.is_some(),
             Self::Join => false,
-            Self::Guard { .. } | Self::Steer { .. } | Self::Conditional(_) => true,
+            Self::Guard { .. } | Self::Steer(_) | Self::Conditional(_) => true,
         }
     }
 
@@ -242,7 +246,32 @@ impl Layout {
         target: Option<u32>,
         (source, scratch, steer): (Source, usize, Steer),
     ) -> Position {
-        self.push(site, at, Kind::Steer { target, source, constant: 0, scratch, steer }, true)
+        self.push(
+            site,
+            at,
+            Kind::Steer(Steering { target, source, constant: 0, scratch, steer }),
+            true,
+        )
+    }
+
+    /// The same after a pass. If that ends in a kernel which can steer, no node is added.
+    fn steer_next(
+        &mut self,
+        site: Site,
+        at: Position,
+        target: Option<u32>,
+        (source, scratch, steer): (Source, usize, Steer),
+    ) -> Position {
+        if let [last] = at.after[..]
+            && let Kind::Task(task) = &mut self.nodes[last as usize].kind
+            && task.fusion.as_ref().is_some_and(|fusion| fusion.recipe.steers)
+            // A panic would end the thread before it could stop the conditional node.
+            && (target.is_none() || !task.may_panic())
+        {
+            task.steering = Some(Steering { target, source, constant: 0, scratch, steer });
+            return Position { follows_kernel: true, ..at };
+        }
+        self.steer(site, at, target, (source, scratch, steer))
     }
 
     /// A steering kernel and its conditional node. Returns that node and the position after it.
@@ -325,7 +354,7 @@ impl Layout {
                     continue;
                 }
                 if pass > 0 {
-                    at = layout.steer(site, at, None, before(pass));
+                    at = layout.steer_next(site, at, None, before(pass));
                 }
                 let start = layout.nodes.len();
                 at = Position {
@@ -341,7 +370,7 @@ impl Layout {
                     }
                 }
             }
-            Ok(layout.steer(site, at, Some(node), before(0)))
+            Ok(layout.steer_next(site, at, Some(node), before(0)))
         })?;
         Ok((end, Source::Scratch(scratch + Steer::PASS_WORD)))
     }

@@ -1,7 +1,7 @@
 //! From an optimised module to the PTX of each kernel in it.
 
 use super::manifest::{Identity, Instance};
-use super::{atomics, copies, graph, markers, names, panics, reject, shared};
+use super::{atomics, copies, floats, graph, markers, names, panics, reject, shared};
 use crate::llvm::{Arch, Module};
 use crate::outcome::{DeviceCode, KernelCode, Splice};
 use std::collections::HashSet;
@@ -39,6 +39,7 @@ pub(super) fn each(
 /// The changes that must wait until a kernel is optimised.
 pub(super) fn finish(module: &mut Module, entry: &str) -> Result<(), String> {
     panics::connect(module, entry)?;
+    floats::shorten_casts(module);
     copies::expand(module)?;
     atomics::lower(module)?;
     module.keep_only(|name| name == entry);

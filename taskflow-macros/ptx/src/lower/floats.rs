@@ -1,4 +1,4 @@
-//! The liberties that a kernel has asked LLVM to take with its floats.
+//! How floats are compiled, and the liberties that a kernel has asked LLVM to take with them.
 
 use crate::llvm::{Module, Opcode, Scalar};
 
@@ -27,6 +27,16 @@ pub(super) fn loosen(module: &Module, floats: Floats) {
                 instruction.allow(CONTRACT | RECIPROCAL | APPROXIMATE);
             }
             _ => {}
+        }
+    }
+}
+
+/// A GPU's conversion from `f32` to 32 bits saturates and makes NaN zero, as `as` does. LLVM would
+/// add four instructions to see to that.
+pub(super) fn shorten_casts(module: &Module) {
+    for (cast, native) in [("fptoui", "f2ui"), ("fptosi", "f2i")] {
+        if let Some(cast) = module.function(&format!("llvm.{cast}.sat.i32.f32")) {
+            cast.redirect_to(&format!("llvm.nvvm.{native}.rz"));
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::manifest::Instance;
 use super::names;
 use crate::llvm::{Function, Instruction, Module, Opcode, Value};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 /// A kernel this short waits for memory, and gains from several elements to a thread. A longer one
 /// would only get larger, and leave a GPU half empty at middling sizes.
@@ -43,19 +43,15 @@ pub(super) fn decide_tiling(module: &Module, instance: &Instance) -> bool {
     replace(calls, light.into()) && light
 }
 
-/// The instructions of a function and of what it calls; `None` if there is a loop among them.
+/// The instructions of a function and of what it calls; `None` if they are too many, or have a loop.
 fn weight<'m>(function: Function<'m>, seen: &mut HashSet<Function<'m>>) -> Option<usize> {
     if function.has_attribute("cold") || !seen.insert(function) {
         return Some(0);
     }
     let instructions = function.instructions();
-    let positions: HashMap<_, _> =
-        instructions.iter().enumerate().map(|(at, instruction)| (**instruction, at)).collect();
-    let mut total = instructions.len();
-    for (at, instruction) in instructions.iter().enumerate() {
-        let looks_ahead =
-            || instruction.operands().iter().any(|input| positions.get(input) > Some(&at));
-        if instruction.opcode() == Opcode::Phi && looks_ahead() {
+    let mut total = Some(instructions.len()).filter(|&len| len <= LIGHT_INSTRUCTIONS)?;
+    for instruction in instructions {
+        if instruction.opcode() == Opcode::Phi && feeds_itself(instruction) {
             return None;
         }
         if let Some(callee) = instruction.callee().and_then(|callee| callee.as_function()) {
@@ -63,6 +59,16 @@ fn weight<'m>(function: Function<'m>, seen: &mut HashSet<Function<'m>>) -> Optio
         }
     }
     Some(total)
+}
+
+fn feeds_itself(phi: Instruction<'_>) -> bool {
+    let (mut pending, mut seen) = (phi.operands(), HashSet::new());
+    while let Some(input) = pending.pop() {
+        if seen.insert(input) {
+            pending.extend(input.as_instruction().iter().flat_map(|input| input.operands()));
+        }
+    }
+    seen.contains(&*phi)
 }
 
 fn set_inlining(module: &Module, from: &str, to: &str) {

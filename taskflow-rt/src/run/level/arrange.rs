@@ -64,16 +64,20 @@ impl Level {
     /// For the outermost level, which has been planned.
     pub(in crate::run) fn propose(&self, owns_temporaries: bool) -> Proposal {
         let mut temporaries = Temporaries::default();
-        let proposal = self.propose_within(None, &mut temporaries);
+        let proposal = self.propose_within((None, false), &mut temporaries);
         let accesses =
             |count: &mut dyn FnMut(&Region)| self.visit(true, &mut |_, region, _, _| count(region));
         match owns_temporaries && temporaries.settle(accesses) {
-            true => self.propose_within(None, &mut temporaries),
+            true => self.propose_within((None, false), &mut temporaries),
             false => proposal,
         }
     }
 
-    fn propose_within(&self, outer: Option<&Device>, temporaries: &mut Temporaries) -> Proposal {
+    fn propose_within(
+        &self,
+        (outer, is_pass): (Option<&Device>, bool),
+        temporaries: &mut Temporaries,
+    ) -> Proposal {
         let found = |task| self.entry(task).expect("a device task has an entry");
         let writes = |task, visit: &mut dyn FnMut(&Region)| {
             let (entry, bound) = found(task);
@@ -85,8 +89,10 @@ impl Level {
         };
         let arrange = |(device, tasks, dag): (&Device, Vec<u32>, _)| {
             let tasks = tasks.into_iter().map(|task| (task, &*found(task).1.arguments)).collect();
-            let (arrangement, notes) =
-                optimise::arrange(&Stretch { device, tasks, dag, writes: &writes }, temporaries);
+            let (arrangement, notes) = optimise::arrange(
+                &Stretch { device, tasks, dag, is_pass, writes: &writes },
+                temporaries,
+            );
             (device.clone(), arrangement, notes)
         };
         let stretches = self.stretches(outer).into_iter().map(arrange).collect();
@@ -95,10 +101,15 @@ impl Level {
         for (bound, entry) in self.bound.iter().zip(&self.script.tasks.entries) {
             for (number, body) in bound.bodies().iter().enumerate() {
                 let is_copy = entry.control().is_some_and(|control| number >= control.bodies.len());
+                let device = bound.outlook.device.as_ref();
+                let is_pass = device.is_some()
+                    && entry
+                        .control()
+                        .is_some_and(|control| control.form.is_loop() && number < control.passes());
                 bodies.push((
                     entry.task,
                     is_copy,
-                    body.propose_within(bound.outlook.device.as_ref(), temporaries),
+                    body.propose_within((device, is_pass), temporaries),
                 ));
             }
         }
