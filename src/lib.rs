@@ -20,6 +20,7 @@ manual! {
     flows: "../docs/flows.md",
     control: "../docs/control.md",
     algorithms: "../docs/algorithms.md",
+    optimiser: "../docs/optimiser.md",
     blas: "../docs/blas.md",
     running: "../docs/running.md",
 }

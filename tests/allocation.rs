@@ -47,6 +47,7 @@ fn a_rerun_allocates_nothing_even_with_a_new_scalar() -> Result<()> {
         check = cpu(&hy, |y| assert_eq!(y[0], y[N - 1]));
         h2d_x, h2d_y -> saxpy -> d2h_y -> check;
     }?;
+    flow.set_optimiser(taskflow_rt::Optimiser::Eager);
     // Borrowing a thread from rayon allocates, and only the CPU device needs one here.
     let executor = if device.is_gpu() { Executor::new() } else { Executor::with_threads(1)? };
     let mut run = |a| {

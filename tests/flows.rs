@@ -36,7 +36,7 @@ fn the_first_program_is_one_graph() -> Result<()> {
     let dump = flow.dump();
     assert_eq!(
         (
-            dump.matches("subgraph cluster").count(),
+            dump.matches("subgraph cluster_t_graph").count(),
             dump.matches("shape=box").count(),
             dump.matches("->").count()
         ),

@@ -71,6 +71,7 @@ fn run() -> Result<(), BoxError> {
         bench.report.start_figures();
     }
     costs::cases(&bench, &device)?;
+    flows::costs::cases(&bench, &device)?;
     scale::cases(&bench)?;
     bench.verdict()
 }

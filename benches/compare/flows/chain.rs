@@ -30,15 +30,18 @@ fn mix(key: u32, x: &mut u32) {
     *x = (*x ^ *x >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(key);
 }
 
-pub(super) fn small(&Setting { device, size, .. }: &Setting<'_>) -> Result<Trial> {
-    let (initial, mut x) = (inputs(size, 1), device.zeros::<u32>(size)?);
+pub(super) fn mixing(x: &mut Buffer<u32>, steps: u32) -> taskflow_rt::Result<Flow<'static>> {
     let mut builder = FlowBuilder::new();
     builder.infer_edges();
-    for step in 0..SMALL_STEPS {
-        builder.add(format!("mix {step}"), mix(step, &mut x));
+    for step in 0..steps {
+        builder.add(format!("mix {step}"), mix(step, &mut *x));
     }
-    let result = x.slice(..)?;
-    let trial =
-        Trial::new(builder.build()?, move || Ok(Outcome::exact(digest(0, result.to_vec()?))));
+    builder.build()
+}
+
+pub(super) fn small(&Setting { device, size, .. }: &Setting<'_>) -> Result<Trial> {
+    let (initial, mut x) = (inputs(size, 1), device.zeros::<u32>(size)?);
+    let (flow, result) = (mixing(&mut x, SMALL_STEPS)?, x.slice(..)?);
+    let trial = Trial::new(flow, move || Ok(Outcome::exact(digest(0, result.to_vec()?))));
     Ok(trial.with_reset(move || x.copy_from(&initial)))
 }

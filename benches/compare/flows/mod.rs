@@ -4,6 +4,7 @@
 mod adam;
 mod cg;
 mod chain;
+pub(crate) mod costs;
 mod frames;
 mod jacobi;
 mod kmeans;

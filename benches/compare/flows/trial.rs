@@ -49,7 +49,7 @@ pub(super) fn squared_length<T: Copy + Into<f64>>(values: &[T]) -> f64 {
 }
 
 pub(super) struct Trial {
-    flow: Flow<'static>,
+    pub(super) flow: Flow<'static>,
     outcome: Box<dyn Fn() -> Result<Outcome>>,
     reset: Box<dyn FnMut() -> taskflow_rt::Result<()>>,
     resets_each_run: bool,
@@ -97,11 +97,16 @@ impl Trial {
         Ok(timed(|| executor.run(&mut self.flow))?.1)
     }
 
-    /// Compares one more run with the peer's digest and the bits of its estimate.
-    pub(super) fn check(&mut self, executor: &Executor, [digest, bits]: [u64; 2]) -> Result {
+    /// That of one more run, from the first inputs.
+    pub(super) fn outcome(&mut self, executor: &Executor) -> Result<Outcome> {
         (self.reset)()?;
         executor.run(&mut self.flow)?;
-        let (ours, estimate) = ((self.outcome)()?, f64::from_bits(bits));
+        (self.outcome)()
+    }
+
+    /// Compares one more run with the peer's digest and the bits of its estimate.
+    pub(super) fn check(&mut self, executor: &Executor, [digest, bits]: [u64; 2]) -> Result {
+        let (ours, estimate) = (self.outcome(executor)?, f64::from_bits(bits));
         let is_close = (ours.estimate - estimate).abs() <= ours.tolerance * ours.estimate.abs();
         if ours.digest == digest && is_close {
             return Ok(());
