@@ -10,7 +10,7 @@ use super::collective::{sync_block, sync_warp, warp};
 use super::histogram::{Binning, Counter};
 use super::key::{Records, SortKey};
 use super::segment::share;
-use super::source::{Source, Store};
+use super::source::Store;
 use super::tuning::{MOST_RADIX_ITEMS, radix_items};
 use crate::intrinsics;
 use crate::kernel::sequence::Sequence;
