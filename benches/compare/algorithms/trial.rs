@@ -4,7 +4,7 @@ use super::elements::{Element, Pattern};
 use super::outcome::{Answer, Counted, Outcome};
 use crate::measure::Result;
 use taskflow_rt::prelude::*;
-use taskflow_rt::{Task, TaskId};
+use taskflow_rt::{Optimiser, Task, TaskId};
 
 pub(super) type Workload = fn(&Setting<'_>) -> Result<Trial>;
 
@@ -67,6 +67,8 @@ impl Setting<'_> {
     ) -> Result<Trial> {
         let chain = (0..self.calls).fold(Chain::default(), |chain, _| call(chain, &mut outcome));
         let mut flow = chain.builder.build()?;
+        // It would fuse the calls or overlap their launches, while the peer's run one after another.
+        flow.set_optimiser(Optimiser::Off);
         self.executor.run(&mut flow)?;
         Ok(Trial { flow, outcome: Box::new(outcome) })
     }
