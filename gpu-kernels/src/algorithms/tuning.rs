@@ -83,7 +83,11 @@ pub(super) const fn radix_items<K, V>() -> usize {
 /// The blocks of a histogram. More of them count sooner, but each ends by adding to the same bins, so
 /// the best number grows as the length's root. Swept. None gets 2³² elements.
 pub(super) fn counting_blocks(len: usize) -> usize {
-    (len.isqrt() / 12).min(len.div_ceil(4096)).clamp(1, 264).max(len.div_ceil(1 << 31))
+    match len {
+        // One block waits for no other to clear the bins.
+        ..=8192 => 1,
+        _ => (len.isqrt() / 12).min(len.div_ceil(4096)).min(264).max(len.div_ceil(1 << 31)),
+    }
 }
 
 /// Whether a block that counts `len` elements gives each lane bins of its own. With larger elements,

@@ -13,6 +13,10 @@ use gpu_kernels::algorithms::movement::{Clear, SPAN};
 use gpu_kernels::algorithms::source::Store;
 use gpu_kernels::kernel::sequence::{Misfit, Overwrites, Reads};
 
+/// On the CPU, a thread's share is cut into chunks of so many elements for each bin. A slow thread
+/// then holds up the others less.
+const COUNTS_PER_BIN: usize = 1024;
+
 /// Sets each of the `bins` to the number of elements for which `bin` gives its index.
 ///
 /// `bin` returns a `usize`, or an `Option` of one to leave elements out. An index beyond the bins
@@ -59,8 +63,8 @@ impl<T: DeviceCopy, C: Counter, B: Binning<T>> Work for Histogram<T, C, B> {
         unsafe {
             let (source, bins, binning) =
                 (self.source.counted(), self.bins.counted(), self.binning);
-            let share = source.len.div_ceil(threads.count()).max(bins.len);
-            let size = share.clamp(cpu::CHUNK, u32::MAX as usize);
+            let share = source.len.div_ceil(threads.count()).min(COUNTS_PER_BIN * bins.len);
+            let size = share.max(bins.len).clamp(cpu::CHUNK, u32::MAX as usize);
             let tallies = cpu::map_chunks(threads, (source.len, size), |chunk| {
                 let mut own = vec![0u32; bins.len];
                 cpu::fold(source, chunk, own.as_mut_slice(), |own, _, item| {
