@@ -7,7 +7,7 @@ mod random;
 mod timing;
 
 use common::{device, expect_error};
-use taskflow_rt::algorithms::{dot, inclusive_scan, reduce};
+use taskflow_rt::algorithms::{dot, filter, inclusive_scan, reduce, unique};
 use taskflow_rt::prelude::*;
 use taskflow_rt::{ErrorKind, Optimiser, Result};
 
@@ -164,6 +164,27 @@ fn algorithms_are_fed_from_registers() -> Result<()> {
             expected.iter().map(|&sum| u64::from(sum % 1000).pow(2)).sum::<u64>()
         );
     }
+    Ok(())
+}
+
+#[test]
+fn a_filter_is_fed_but_unique_is_not() -> Result<()> {
+    let on = gpu_like();
+    let len = if on.is_gpu() { 1_000_003 } else { 12_345 };
+    let (mut x, mut t) = (on.upload(&numbers(len))?, on.temporary::<u32>(len)?);
+    let (mut kept, mut runs) = (on.zeros::<u32>(len)?, on.zeros::<u32>(len)?);
+    let (mut kept_count, mut run_count) = (on.scalar(0)?, on.scalar(0)?);
+    let mut flow = flow! {
+        triple = transform(&x, &mut t, |x| 3 * x);
+        even = filter(&t, &mut kept, &mut kept_count, |t| t % 2 == 0);
+        tens = for_each(&mut x, |x| *x /= 10);
+        once = unique(&x, &mut runs, &mut run_count);
+        triple -> even -> tens -> once;
+    }?;
+    expect_findings(&mut flow, &["fused: `triple`, `even`\n", "not stored", "not fused `once`"])?;
+    run_fused(&mut flow)?;
+    assert!(kept.prefix(&kept_count)?.to_vec()?.into_iter().eq((0..3 * len as u32).step_by(6)));
+    assert_eq!(runs.prefix(&run_count)?.to_vec()?, numbers(len.div_ceil(10)));
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use super::Portable;
 use super::collective::{across_warps, block, broadcast, join, lane, rank, sync_warp, warp_total};
+use super::fed::{Fed, Feedable};
 use super::scan::Tiles;
 use super::segment::Segment;
 use super::source::{Source, Store};
@@ -63,18 +64,18 @@ impl<T: DeviceCopy> Counted<Sequence<T>> {
     }
 }
 
-/// Keeps each element that passes `test`, which is also shown the one before it. If it `SPLITS`, the
+/// Keeps each element that passes `test`, which uses the one before it only if it `COMPARES`. If it `SPLITS`, the
 /// others go to `rest`, which is otherwise unused. `kept` may be the source's own memory: a tile
 /// writes only where tiles that have been loaded lay.
 #[derive(Clone, Copy)]
-pub struct Select<T, F, const SPLITS: bool> {
+pub struct Select<T, F, const SPLITS: bool, const COMPARES: bool> {
     pub source: Sequence<T>,
     pub kept: Counted<Sequence<T>>,
     pub rest: Counted<Sequence<T>>,
     pub test: F,
 }
 
-impl<T: DeviceCopy, F, const SPLITS: bool> Select<T, F, SPLITS> {
+impl<T: DeviceCopy, F, const SPLITS: bool, const COMPARES: bool> Select<T, F, SPLITS, COMPARES> {
     #[inline(always)]
     pub unsafe fn counted(self) -> Self {
         // SAFETY: the caller's promise.
@@ -130,12 +131,14 @@ impl<T: DeviceCopy, F, const SPLITS: bool> Select<T, F, SPLITS> {
     }
 }
 
-impl<T, F, const SPLITS: bool> Stage for (Select<T, F, SPLITS>, Tiles)
+impl<T, F, const SPLITS: bool, const COMPARES: bool> Stage
+    for (Select<T, F, SPLITS, COMPARES>, Tiles)
 where
     T: DeviceCopy,
     F: Fn(Option<T>, T) -> bool + Portable,
 {
     const NAME: &'static str = "select";
+    const FED_INPUTS: usize = if COMPARES { 0 } else { Sequence::<T>::FED_INPUTS };
     type Captures = F;
 
     fn shared_bytes(&self) -> usize {
@@ -148,34 +151,55 @@ where
 
     #[inline(always)]
     unsafe fn thread(self, run: Run) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let select = self.0.counted();
+            select.tile(&select.source, self.1, run);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fed_thread(self, run: Run) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.counted().tile(&Fed(self.0.source), self.1, run) }
+    }
+}
+
+impl<T, F, const SPLITS: bool, const COMPARES: bool> Select<T, F, SPLITS, COMPARES>
+where
+    T: DeviceCopy,
+    F: Fn(Option<T>, T) -> bool + Portable,
+{
+    /// A block's work. It has been counted, and `source` stands for its own.
+    #[inline(always)]
+    unsafe fn tile(self, source: &impl Source<Item = T>, tiles: Tiles, run: Run) {
         // SAFETY: the caller's promise. A store stops at the end of its sink.
         unsafe {
-            let (select, tiles) = (self.0.counted(), self.1);
-            let mut total = (select.source.len == 0 && block() == 0).then_some(0);
-            if let Some((ticket, mut segment)) = tiles.next(&select.source) {
+            let mut total = (self.source.len == 0 && block() == 0).then_some(0);
+            if let Some((ticket, mut segment)) = tiles.next(source) {
                 let (mut marks, add) = (0, usize::wrapping_add);
                 let kept = if SPLITS {
-                    marks = segment.mark(select.test);
+                    marks = segment.mark(self.test);
                     Some(broadcast(warp_total(Some(marks.count_ones()), &u32::wrapping_add), 0))
                 } else {
-                    Some(segment.retain(select.test))
+                    Some(segment.retain(self.test))
                 };
                 let [within, own] = across_warps::<_, ()>((kept, lane() == 0), &u32::wrapping_add)
                     .map(|count| count.unwrap_or(0));
                 let before = tiles.board.look_back((ticket, run), own, &|own| own as usize, &add);
                 let [before, within, own] = [before.unwrap_or(0), within as usize, own as usize];
-                let end = tiles.end(ticket, select.source.len);
+                let end = tiles.end(ticket, self.source.len);
                 if SPLITS {
-                    select.split(&segment, marks, (before + within, kept.unwrap_or(0)));
-                } else if !select.is_in_place() || before + own < end {
+                    self.split(&segment, marks, (before + within, kept.unwrap_or(0)));
+                } else if !self.is_in_place() || before + own < end {
                     // In place, a tile's last slot would be written only if nothing has moved, while
                     // the next tile may be reading it.
-                    segment.store(&select.kept.sink, before + within);
+                    segment.store(&self.kept.sink, before + within);
                 }
-                total = (end == select.source.len).then_some(before + own);
+                total = (end == self.source.len).then_some(before + own);
             }
             if let (0, Some(total)) = (rank(), total)
-                && let Err(misfit) = select.close(total)
+                && let Err(misfit) = self.close(total)
             {
                 run.refuse(misfit);
             }

@@ -32,8 +32,9 @@ pub fn filter<T: DeviceCopy>(
     count: &mut Scalar<usize>,
     test: impl Fn(T) -> bool + Portable,
 ) -> Algorithm<Selection<T>> {
-    let make =
-        move |(Reads(input), Updates(output), count)| keep(input, output, count, alone(test));
+    let make = move |(Reads(input), Updates(output), count)| {
+        keep::<_, _, false>(input, output, count, alone(test))
+    };
     routine("filter", ["input", "output", "count"], (input, output, count), make)
 }
 
@@ -43,7 +44,7 @@ pub fn filter_in_place<T: DeviceCopy>(
     count: &mut Scalar<usize>,
     test: impl Fn(T) -> bool + Portable,
 ) -> Algorithm<(Updates<T>, Count)> {
-    let make = move |(Updates(data), count)| keep(data, data, count, alone(test));
+    let make = move |(Updates(data), count)| keep::<_, _, false>(data, data, count, alone(test));
     routine("filter", ["data", "count"], (data, count), make)
 }
 
@@ -58,7 +59,7 @@ pub fn partition<T: DeviceCopy>(
 ) -> Algorithm<Partition<T>> {
     let make = move |(Reads(source), Updates(kept), kept_count, Updates(rest), rest_count)| {
         let (kept, rest) = (counted(kept, kept_count), counted(rest, rest_count));
-        Select::<T, _, true> { source, kept, rest, test: alone(test) }
+        Select::<T, _, true, false> { source, kept, rest, test: alone(test) }
     };
     let parameters = ["input", "kept", "kept_count", "rest", "rest_count"];
     routine("partition", parameters, (input, kept, kept_count, rest, rest_count), make)
@@ -70,7 +71,9 @@ pub fn unique<T: DeviceCopy + PartialEq>(
     output: &mut impl Data<Element = T>,
     count: &mut Scalar<usize>,
 ) -> Algorithm<Selection<T>> {
-    let make = |(Reads(input), Updates(output), count)| keep(input, output, count, differs::<T>);
+    let make = |(Reads(input), Updates(output), count)| {
+        keep::<_, _, true>(input, output, count, differs::<T>)
+    };
     routine("unique", ["input", "output", "count"], (input, output, count), make)
 }
 
@@ -79,7 +82,7 @@ pub fn unique_in_place<T: DeviceCopy + PartialEq>(
     data: &mut impl Data<Element = T>,
     count: &mut Scalar<usize>,
 ) -> Algorithm<(Updates<T>, Count)> {
-    let make = |(Updates(data), count)| keep(data, data, count, differs::<T>);
+    let make = |(Updates(data), count)| keep::<_, _, true>(data, data, count, differs::<T>);
     routine("unique", ["data", "count"], (data, count), make)
 }
 
@@ -105,12 +108,12 @@ fn counted<S>(sink: S, Sets(count): Count) -> Counted<S> {
     Counted { sink, count: count.address }
 }
 
-fn keep<T, F>(
+fn keep<T, F, const COMPARES: bool>(
     source: Sequence<T>,
     sink: Sequence<T>,
     count: Count,
     test: F,
-) -> Select<T, F, false> {
+) -> Select<T, F, false, COMPARES> {
     Select { source, kept: counted(sink, count), rest: counted(sink, count), test }
 }
 
@@ -162,7 +165,7 @@ fn each_bit(mut bits: u64, mut visit: impl FnMut(usize)) {
     }
 }
 
-impl<T, F, const SPLITS: bool> Work for Select<T, F, SPLITS>
+impl<T, F, const SPLITS: bool, const COMPARES: bool> Work for Select<T, F, SPLITS, COMPARES>
 where
     T: DeviceCopy,
     F: Fn(Option<T>, T) -> bool + Portable,
