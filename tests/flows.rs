@@ -325,7 +325,7 @@ fn a_cpu_task_between_kernels_cuts_the_graph() -> Result<()> {
     Executor::new().run(&mut flow)?;
     assert_eq!((x.to_vec()?, lone.to_vec()?, lonelier.to_vec()?), (vec![10, 2], vec![1], vec![2]));
     assert_eq!(*order.lock().unwrap(), [1]);
-    assert_eq!(flow.dump().matches("subgraph").count(), 3, "{}", flow.dump());
+    assert_eq!(flow.dump().matches("subgraph cluster_t_graph").count(), 3, "{}", flow.dump());
     Ok(())
 }
 

@@ -23,6 +23,9 @@ use candidate::Candidate;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
+/// Shows all that a task writes, within its bodies too.
+type Writes<'a> = &'a dyn Fn(u32, &mut dyn FnMut(&Region));
+
 /// The tasks of one graph, or of one body within a GPU's graph.
 pub(crate) struct Stretch<'a> {
     pub(crate) device: &'a Device,
@@ -32,8 +35,7 @@ pub(crate) struct Stretch<'a> {
     pub(crate) dag: Dag,
     /// It is a pass of a loop that a GPU steers.
     pub(crate) is_pass: bool,
-    /// Shows all that a task writes, within its bodies too.
-    pub(crate) writes: &'a dyn Fn(u32, &mut dyn FnMut(&Region)),
+    pub(crate) writes: Writes<'a>,
 }
 
 /// What a graph does for some of its tasks.
