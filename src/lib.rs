@@ -23,4 +23,5 @@ manual! {
     optimiser: "../docs/optimiser.md",
     blas: "../docs/blas.md",
     running: "../docs/running.md",
+    profiling: "../docs/profiling.md",
 }

@@ -36,6 +36,9 @@ mod ptx;
 mod cuda;
 
 mod device;
+
+mod profile;
+
 mod executor;
 
 mod data;
@@ -71,6 +74,7 @@ pub use gpu_kernels::math::FloatExt;
 pub use gpu_kernels::{
     Aligned, DeviceCopy, Zeroable, atomic, block, misc, shared, shared_array, thread, warp,
 };
+pub use profile::{Observer, Span, SpanKind};
 pub use run::Optimiser;
 /// std's macros work in kernels. They are here so that code for `cuda_std` only changes its imports.
 #[doc(no_inline)]

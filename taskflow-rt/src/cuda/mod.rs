@@ -12,6 +12,7 @@ mod gpu;
 mod graph;
 mod kernel;
 mod memory;
+mod stamp;
 mod steer;
 mod stream;
 
@@ -23,5 +24,6 @@ pub(crate) use gpu::Gpu;
 pub(crate) use graph::{Conditional, End, Graph, Operation};
 pub(crate) use kernel::{Function, Module};
 pub(crate) use memory::{Allocation, Pinned};
+pub(crate) use stamp::{Stamp, StampLog};
 pub(crate) use steer::{Helper, KeySource, STEER_PTX, Steer};
 pub(crate) use stream::Stream;

@@ -70,7 +70,7 @@ pub(crate) struct KeySource {
 }
 
 impl Gpu {
-    fn helper(
+    pub(super) fn helper(
         &'static self,
         key: u64,
         (ptx, entry): (&str, &str),

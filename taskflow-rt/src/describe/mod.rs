@@ -19,6 +19,7 @@ pub(crate) use routine::Routine;
 use crate::dag::{Dag, Order};
 use crate::error::{Error, Result, fail};
 use crate::large;
+use crate::profile::Roster;
 use std::borrow::Cow;
 
 /// The most tasks of a cycle that its error lists.
@@ -49,6 +50,12 @@ pub(crate) struct Outline {
     pub(crate) dag: Dag,
     /// Each task after its predecessors.
     pub(crate) order: Order,
+}
+
+impl Roster for Outline {
+    fn name(&self, task: u32) -> Cow<'_, str> {
+        Outline::name(self, task)
+    }
 }
 
 impl Outline {

@@ -28,6 +28,7 @@ pub(crate) use threads::Threads;
 
 use crate::activity;
 use crate::error::{Error, ErrorKind, Result};
+use crate::profile::Observer;
 use crate::sync::lock;
 use arena::Arena;
 use job::{Item, JobRef, Then};
@@ -45,6 +46,7 @@ pub struct Executor {
     /// Arenas that no run is using, each with its leader's queue. The last may still have helpers.
     idle: Mutex<Vec<(Arc<Arena>, Queue, Stop)>>,
     background: OnceCell<Arc<Background>>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
 }
 
 impl Executor {
@@ -77,12 +79,23 @@ impl Executor {
 
     fn on(threads: usize, pool: Option<Arc<rayon::ThreadPool>>) -> Self {
         activity::watch_panics();
-        Self { threads, pool, idle: Mutex::default(), background: OnceCell::new() }
+        Self {
+            threads,
+            pool,
+            idle: Mutex::default(),
+            background: OnceCell::new(),
+            observers: Vec::new(),
+        }
     }
 
     /// The most threads that work on one run.
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Has `observer` told of all that is run, spawned or submitted from now on.
+    pub fn add_observer(&mut self, observer: Arc<dyn Observer>) {
+        self.observers.push(observer);
     }
 
     /// Runs every step of `job`, and returns when none is in progress.

@@ -41,7 +41,13 @@ impl<'a, H> Flow<'a, H> {
     /// pipeline, and each subflow that the last run built, three subflows deep. What the optimiser
     /// has fused or dropped so far is in dashed clusters.
     pub fn dump(&self) -> String {
-        self.runner.drawing().to_string()
+        self.runner.drawing().with_times(self.runner.times.as_deref()).to_string()
+    }
+
+    /// Has each run from now on timed, so that [`dump`](Self::dump) shows the times of the last.
+    /// A flow that runs within another is timed only as part of that one.
+    pub fn set_timed(&mut self, timed: bool) {
+        self.runner.times = timed.then(|| self.runner.times.take().unwrap_or_default());
     }
 
     /// Says when this flow is optimised, with all that is nested in it.
@@ -91,7 +97,8 @@ impl Executor {
     /// write is poisoned. Also, with nothing run, if a change since the last run made the flow
     /// invalid, or its data is poisoned or borrowed by a guard.
     pub fn run<H>(&self, flow: &mut Flow<'_, H>) -> Result<()> {
-        flow.runner.begin()?;
+        let scope = flow.runner.scope(self)?;
+        flow.runner.begin(scope)?;
         // SAFETY: `begin` made it ready, and `&mut` rules out another run.
         let outcome = unsafe { self.execute(flow.runner.job()) };
         flow.runner.end(outcome)

@@ -3,6 +3,7 @@
 use super::latch::Latch;
 use crate::error::{Error, Result};
 use crate::executor::{Errand, Executor, Job};
+use crate::profile::{self, Scope, SpanKind};
 use crate::sync::lock;
 use crate::task::Outcome;
 use std::borrow::Cow;
@@ -148,6 +149,7 @@ struct OneOff<W, T> {
     work: Option<W>,
     result: Option<Result<T>>,
     promise: Promise<T>,
+    scope: Option<Scope>,
 }
 
 impl<W, R: Outcome + 'static> Errand for OneOff<W, R::Value>
@@ -155,7 +157,12 @@ where
     W: FnOnce() -> Result<R> + Send + 'static,
 {
     fn start(&mut self) -> Result<Option<&dyn Job>> {
-        self.result = Some(match self.work.take().expect("it is started once")() {
+        let work = self.work.take().expect("it is started once");
+        let outcome = match self.scope.take() {
+            Some(scope) => scope.during(&scope.span(SpanKind::Cpu, &self.name, &[0]), work),
+            None => work(),
+        };
+        self.result = Some(match outcome {
             Ok(outcome) => Ok(outcome.into_result().map_err(Error::from_task)?),
             Err(inherited) => Err(inherited),
         });
@@ -193,8 +200,10 @@ impl Executor {
         R: Outcome + 'static,
     {
         let (latch, name) = (Arc::new(Latch::new()), name.into());
-        match self.background() {
-            Ok(background) => {
+        let begin =
+            || Result::<_>::Ok((self.background()?, profile::begin(&self.observers, None)?));
+        match begin() {
+            Ok((background, scope)) => {
                 let trigger = Arc::<Trigger>::default();
                 let (kept, call) = (after.keep(&trigger.clone().into()), D::CALL);
                 let errand = OneOff {
@@ -202,6 +211,7 @@ impl Executor {
                     work: Some(bind(call, kept, function)),
                     result: None,
                     promise: Promise(latch.clone()),
+                    scope,
                 };
                 *lock(&trigger.0) =
                     Some(Box::new(move || background.submit(errand, Arc::default())));

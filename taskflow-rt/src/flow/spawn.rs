@@ -5,6 +5,7 @@ use super::latch::Latch;
 use crate::data::hold::{self, Ticket};
 use crate::error::Result;
 use crate::executor::{Errand, Executor, Job, Stop};
+use crate::profile::Scope;
 use crate::run::Runner;
 use crate::sync::lock;
 use std::fmt;
@@ -43,13 +44,16 @@ impl Executor {
             ticket: None,
             handles: Some(handles),
         };
-        match self.background().and_then(|background| Ok((background, runner.claims()?))) {
-            Ok((background, (claims, owner))) => {
+        let mut begin = || Ok((self.background()?, runner.scope(self)?, runner.claims()?));
+        match begin() {
+            Ok((background, scope, (claims, owner))) => {
                 let answer = move |granted: Result<()>| match granted {
-                    Ok(()) => {
-                        background.submit(Spawned { runner, ending, stage: Stage::Holding }, stop)
+                    Ok(()) => background
+                        .submit(Spawned { runner, ending, stage: Stage::Holding, scope }, stop),
+                    refused => {
+                        drop(scope);
+                        ending.set(Some((runner, refused)).into());
                     }
-                    refused => ending.set(Some((runner, refused)).into()),
                 };
                 running.ticket = hold::request(claims, owner, Box::new(answer));
             }
@@ -63,6 +67,8 @@ struct Spawned {
     runner: Box<Runner>,
     ending: Arc<Ending>,
     stage: Stage,
+    /// Until the runner has it.
+    scope: Option<Scope>,
 }
 
 enum Stage {
@@ -74,8 +80,9 @@ enum Stage {
 
 impl Errand for Spawned {
     fn start(&mut self) -> Result<Option<&dyn Job>> {
+        let scope = self.scope.take();
         // SAFETY: it was submitted once its claims had been granted.
-        unsafe { self.runner.begin_holding() }.inspect_err(|_| self.stage = Stage::Refused)?;
+        unsafe { self.runner.begin_holding(scope) }.inspect_err(|_| self.stage = Stage::Refused)?;
         self.stage = Stage::Begun;
         Ok(Some(self.runner.job()))
     }
@@ -86,6 +93,7 @@ impl Errand for Spawned {
             Stage::Refused => {}
             Stage::Begun => outcome = self.runner.end(outcome),
         }
+        drop(self.scope);
         self.ending.set(Some((self.runner, outcome)).into());
     }
 }

@@ -5,7 +5,7 @@ use crate::data::{Region, grant};
 use crate::describe::{Arguments, Binding, Role, accesses};
 use crate::error::Result;
 use crate::executor::Job;
-use crate::run::{Action, Drawing, Runner};
+use crate::run::{Action, Around, Drawing, Runner};
 use crate::task::cpu_args::{Building, Caller, CpuArgs, CpuCall};
 use crate::task::{Task, typed_handle};
 use gpu_kernels::kernel::param::Access;
@@ -51,7 +51,7 @@ impl<'a, F: Send, C: Caller<F, Result<Flow<'a, H>>>, H> Action for Subflow<'a, F
     unsafe fn start(
         &mut self,
         bindings: &[Option<Binding>],
-        depth: usize,
+        around: Around<'_>,
     ) -> Result<Option<&dyn Job>> {
         // The closure has a `&mut` to such an output, so no flow that it runs may touch that.
         let is_unborrowed =
@@ -59,8 +59,8 @@ impl<'a, F: Send, C: Caller<F, Result<Flow<'a, H>>>, H> Action for Subflow<'a, F
         // SAFETY: the caller's promise.
         let build = || Ok(unsafe { C::call(&mut self.build, bindings) }??.into_parts().0.runner);
         let mut runner = lending(bindings, is_unborrowed, build)?;
-        runner.set_depth(depth + 1);
-        lending(bindings, |_| true, || runner.begin())?;
+        runner.set_depth(around.depth() + 1);
+        lending(bindings, |_| true, || runner.begin(around.scope()))?;
         Ok(Some(self.running.insert(runner).job()))
     }
 

@@ -9,6 +9,7 @@ use crate::device::{CPU_SHARED_BYTES, Device, MAX_THREADS_PER_BLOCK};
 use crate::error::Result;
 use crate::executor::{Context, Job, Schedule, Started};
 use crate::optimise::{Arrangement, Unit};
+use crate::profile::{Scope, Span, SpanKind};
 use crate::{check, ptx};
 use gpu_kernels::kernel::KernelInfo;
 use std::ops::Range;
@@ -55,6 +56,8 @@ struct Chunked {
     /// The bits of an `f32`: what one part cost in the last run. Nothing else tells a cheap kernel
     /// from a dear one.
     nanos_per_part: AtomicU32,
+    /// Only during a run that has observers.
+    observed: Option<Box<(Scope, Device, Vec<u32>)>>,
 }
 
 impl CpuGraph {
@@ -84,11 +87,19 @@ impl CpuGraph {
             parts: 0.into(),
             chunk_len: 0.into(),
             nanos_per_part: f32::INFINITY.to_bits().into(),
+            observed: None,
         };
         Self {
             device: device.clone(),
             schedule: Schedule::new(arrangement.dag.clone(), Box::default()),
             calls: arrangement.units.iter().map(chunked).collect(),
+        }
+    }
+
+    pub(super) fn observe(&mut self, scope: Option<&Scope>) {
+        for Chunked { members, observed, .. } in &mut self.calls {
+            let tasks = || members.iter().map(|member| member.task).collect();
+            *observed = scope.map(|scope| (scope.clone(), self.device.clone(), tasks()).into());
         }
     }
 
@@ -242,6 +253,19 @@ impl Job for Chunked {
     }
 
     unsafe fn start(&self, chunk: u32, context: &dyn Context) -> Result<Started<'_>> {
+        // SAFETY: the caller's promise.
+        let work = || unsafe { self.run_chunk(chunk, context) };
+        let Some((scope, device, tasks)) = self.observed.as_deref() else { return work() };
+        let span = scope.span(SpanKind::Cpu, &*self.outline, tasks);
+        scope.during(&Span { device: Some(device), ..span }, work)
+    }
+}
+
+impl Chunked {
+    /// # Safety
+    ///
+    /// That of [`Job::start`].
+    unsafe fn run_chunk(&self, chunk: u32, context: &dyn Context) -> Result<Started<'_>> {
         let chunk_len = self.chunk_len.load(Relaxed);
         let first = chunk as usize * chunk_len;
         let len = chunk_len.min(self.parts.load(Relaxed) - first);

@@ -6,6 +6,7 @@ use super::gpu_graph::GpuGraph;
 use crate::describe::Arguments;
 use crate::error::Result;
 use crate::executor::{Job, Started, Stop};
+use crate::profile::Scope;
 use std::sync::atomic::AtomicU64;
 
 pub(super) struct DeviceGraph {
@@ -36,6 +37,20 @@ impl DeviceGraph {
         match &mut self.backend {
             Backend::Cpu(_) => None,
             Backend::Gpu(graph) => Some(graph),
+        }
+    }
+
+    pub(super) fn as_gpu(&self) -> Option<&GpuGraph> {
+        match &self.backend {
+            Backend::Cpu(_) => None,
+            Backend::Gpu(graph) => Some(graph),
+        }
+    }
+
+    /// A GPU's graph is reported by its level.
+    pub(super) fn observe(&mut self, scope: Option<&Scope>) {
+        if let Backend::Cpu(graph) = &mut self.backend {
+            graph.observe(scope);
         }
     }
 

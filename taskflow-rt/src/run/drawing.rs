@@ -3,6 +3,7 @@
 use crate::describe::Outline;
 use crate::optimise::{Arrangement, Unit};
 use crate::plan::{Plan, Step};
+use crate::profile::Times;
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::sync::Arc;
@@ -34,10 +35,17 @@ impl From<Outline> for Drawing {
     }
 }
 
-impl fmt::Display for Drawing {
+/// A drawing, with the times of a run if there are any.
+struct Dump<'a>(&'a Drawing, Option<&'a Times>);
+
+impl fmt::Display for Dump<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let &Self(drawing, times) = self;
         writeln!(f, "digraph flow {{")?;
-        self.write(f, Pen { prefix: "t", depth: 1, on_device: false })?;
+        if let Some((run, _)) = times.and_then(|times| times.of(&[])) {
+            writeln!(f, "  label=\"run: {run:.1?}\"; labelloc=t;")?;
+        }
+        drawing.write(f, Pen { prefix: "t", depth: 1, on_device: false, route: &[], times })?;
         writeln!(f, "}}")
     }
 }
@@ -48,12 +56,30 @@ struct Pen<'a> {
     prefix: &'a str,
     depth: usize,
     on_device: bool,
+    /// The numbers in `prefix`.
+    route: &'a [u32],
+    times: Option<&'a Times>,
+}
+
+impl Pen<'_> {
+    /// A label's line for the task's time, and a colour that is redder for more of the run's.
+    fn time(&self, task: u32) -> Option<(String, String)> {
+        let (sum, count) = self.times?.of(&[self.route, &[task]].concat())?;
+        let share = sum.div_duration_f32(self.times?.of(&[])?.0).min(1.0);
+        let spans = if count > 1 { format!(" in {count} spans") } else { String::new() };
+        Some((format!("\n{sum:.1?}{spans}"), format!("\"0.03 {:.2} 1\"", 0.7 * share)))
+    }
 }
 
 impl Drawing {
     /// The levels of subflows that a dump shows. Keeping all would let a recursive flow hold on to
     /// its whole tree of calls.
     pub(crate) const LEVELS: usize = 3;
+
+    /// The text of a dump.
+    pub(crate) fn with_times<'a>(&'a self, times: Option<&'a Times>) -> impl fmt::Display {
+        Dump(self, times)
+    }
 
     fn write(&self, f: &mut fmt::Formatter<'_>, pen: Pen<'_>) -> fmt::Result {
         let (indent, prefix) = ("  ".repeat(pen.depth), pen.prefix);
@@ -104,8 +130,14 @@ impl Drawing {
                 Unit::Fused(..) => "fused",
             };
             writeln!(f, "{indent}subgraph cluster_{prefix}_unit{} {{", unit.tasks()[0])?;
-            writeln!(f, "{indent}  label={label}; style=dashed;")?;
-            let inside = Pen { depth: pen.depth + 1, ..pen };
+            match pen.time(unit.tasks()[0]) {
+                Some((time, colour)) => {
+                    let label = Label(format!("{label}{time}"));
+                    writeln!(f, "{indent}  label={label}; style=dashed; bgcolor={colour};")?;
+                }
+                None => writeln!(f, "{indent}  label={label}; style=dashed;")?,
+            }
+            let inside = Pen { depth: pen.depth + 1, times: None, ..pen };
             unit.tasks().iter().try_for_each(|&task| self.write_task(f, task, inside))?;
             writeln!(f, "{indent}}}")?;
         }
@@ -120,12 +152,16 @@ impl Drawing {
             ([], true) => ", shape=box",
             _ => ", shape=hexagon",
         };
-        writeln!(f, "{indent}{prefix}{task} [label={}{shape}];", Label(&name))?;
+        let filled = |(time, colour)| (time, format!(", style=filled, fillcolor={colour}"));
+        let (time, fill) = pen.time(task).map(filled).unwrap_or_default();
+        let label = Label(format!("{name}{time}"));
+        writeln!(f, "{indent}{prefix}{task} [label={label}{shape}{fill}];")?;
         for (number, Part { label, drawing }) in parts.iter().enumerate() {
             let inner = format!("{prefix}{task}_{number}_");
             writeln!(f, "{indent}subgraph cluster_{inner} {{")?;
             writeln!(f, "{indent}  label={};", Label(format!("{label} of {name}")))?;
-            drawing.write(f, Pen { prefix: &inner, depth: pen.depth + 1, ..pen })?;
+            let route = &[pen.route, &[task, number as u32]].concat();
+            drawing.write(f, Pen { prefix: &inner, depth: pen.depth + 1, route, ..pen })?;
             writeln!(f, "{indent}}}")?;
             for last in drawing.outline.dag.sinks() {
                 writeln!(f, "{indent}{inner}{last} -> {prefix}{task} [style=dashed];")?;

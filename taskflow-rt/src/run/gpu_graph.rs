@@ -4,7 +4,7 @@ use super::call::{Seat, Setting, Work};
 use super::gpu_fusion::node_and_step;
 use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, Steering, TaskNode};
 use crate::cuda::{
-    Allocation, Conditional, Gpu, Graph, Helper, KeySource, Operation, Steer, Stream,
+    Allocation, Conditional, Gpu, Graph, Helper, KeySource, Operation, StampLog, Steer, Stream,
 };
 use crate::describe::{Arguments, Code, Need, Workspace};
 use crate::device::Device;
@@ -30,6 +30,8 @@ pub(super) struct GpuGraph {
     layout: Layout,
     /// The memory of the steering kernels, if there are any.
     scratch: Option<Allocation>,
+    /// `None` unless its tasks are timed.
+    pub(super) stamps: Option<StampLog>,
     /// Those of the routines.
     workspaces: Vec<Workspace>,
     /// The fused nodes some of whose tasks have new arguments.
@@ -145,6 +147,10 @@ impl GpuGraph {
             workspaces: layout.workspaces.iter().map(|_| Workspace::default()).collect(),
             graph: Mutex::default(),
             scratch: steers.then(|| Allocation::of_words(gpu, &layout.scratch)).transpose()?,
+            stamps: layout
+                .spans
+                .map(|spans| StampLog::new(gpu, spans as usize, steers))
+                .transpose()?,
             layout,
             stale_fusions: Vec::new(),
             stream: stream.into(),
@@ -199,6 +205,11 @@ impl GpuGraph {
                 Operation::Helper(self.stream.guard(self.record(number), bound, number)?)
             }
             Kind::Steer(steering) => Operation::Helper(self.steering_kernel(steering)?),
+            Kind::Stamp(stamp) => {
+                let in_body = self.layout.nodes[number].at.within.is_some();
+                let log = self.stamps.as_ref().expect("a graph with stamps has a log");
+                Operation::Helper(log.kernel(*stamp, in_body)?)
+            }
         })
     }
 

@@ -10,7 +10,7 @@
 use super::call::Call;
 use super::gpu_fusion::GpuFusion;
 use super::gpu_routine::GpuRoutine;
-use crate::cuda::{Conditional, Function, Steer};
+use crate::cuda::{Conditional, Function, Stamp, Steer};
 use crate::data::Region;
 use crate::describe::{Case, Key, Outline};
 use crate::error::{Error, Result};
@@ -92,6 +92,7 @@ pub(super) enum Kind {
         bound: Option<(Region, usize)>,
     },
     Steer(Steering),
+    Stamp(Stamp),
     Conditional(Conditional),
 }
 
@@ -136,7 +137,7 @@ impl Kind {
     pub(super) fn may_fail(&self) -> bool {
         match self {
             Self::Task(task) => task.may_panic() || task.steering.is_some(),
-            Self::Join => false,
+            Self::Join | Self::Stamp(_) => false,
             Self::Guard { .. } | Self::Steer(_) | Self::Conditional(_) => true,
         }
     }
@@ -170,6 +171,8 @@ pub(super) struct Layout {
     pub(super) records: Vec<usize>,
     /// For each workspace, the last node that has been given it.
     pub(super) workspaces: Vec<usize>,
+    /// The number of its spans; `None` unless it has stamps.
+    pub(super) spans: Option<u32>,
     /// Whether loops may be unrolled, and launches overlapped.
     pub(super) is_optimised: bool,
     /// The names of each level's tasks, and the task whose body it is.
@@ -204,6 +207,19 @@ impl Layout {
     /// The same position, after at most one node.
     pub(super) fn join(&mut self, site: Site, at: Position) -> Position {
         if at.after.len() > 1 { self.push(site, at, Kind::Join, false) } else { at }
+    }
+
+    /// The number of a new span, if the graph has stamps.
+    pub(super) fn span(&mut self) -> Option<u32> {
+        self.spans.as_mut().map(|spans| std::mem::replace(spans, *spans + 1))
+    }
+
+    /// The position after the stamp, if there is one.
+    pub(super) fn stamp(&mut self, site: Site, at: Position, stamp: Option<Stamp>) -> Position {
+        match stamp {
+            Some(stamp) => self.push(site, at, Kind::Stamp(stamp), false),
+            None => at,
+        }
     }
 
     /// A copy, a kernel or a routine, after a guard for each of its counts.

@@ -21,6 +21,7 @@ mod script;
 mod usage;
 
 pub(crate) use drawing::Drawing;
+pub(crate) use level::Around;
 pub use optimiser::Optimiser;
 pub(crate) use runner::Runner;
 pub(crate) use script::{Action, BoxedAction, Control, Extras, Script, Tasks};

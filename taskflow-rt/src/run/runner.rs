@@ -9,7 +9,8 @@ use crate::data::Owner;
 use crate::data::hold::Claim;
 use crate::describe::{Arguments, Renaming};
 use crate::error::{Error, Result};
-use crate::executor::Job;
+use crate::executor::{Executor, Job};
+use crate::profile::{self, Scope, Times};
 use crate::ptx;
 use gpu_kernels::kernel::param::Access;
 use std::sync::Arc;
@@ -39,6 +40,10 @@ pub(crate) struct Runner {
     is_shared: bool,
     /// Former arguments, whose data the graphs may still point to.
     retired: Vec<Arc<Arguments>>,
+    /// Those of the last run, if the flow is timed.
+    pub(crate) times: Option<Arc<Times>>,
+    /// Whether any of its graphs may have stamps.
+    is_stamped: bool,
 }
 
 impl Runner {
@@ -51,6 +56,8 @@ impl Runner {
             optimising: Optimising::by_default()?,
             is_shared: false,
             retired: Vec::new(),
+            times: None,
+            is_stamped: false,
         });
         if runner.root.script.tasks.entries.is_empty() {
             runner.root.replan(Optimiser::Off)?;
@@ -79,13 +86,23 @@ impl Runner {
         self.root.set_depth(depth);
     }
 
+    /// That of the next run, if the flow lies within no other and anything observes it.
+    #[inline]
+    pub(crate) fn scope(&mut self, executor: &Executor) -> Result<Option<Scope>> {
+        let times = self.times.as_mut().map(|times| {
+            *times = Arc::default();
+            times.clone()
+        });
+        profile::begin(&executor.observers, times)
+    }
+
     /// Takes the flow's data and makes it ready to be executed. If this succeeds,
     /// [`end`](Self::end) must follow.
-    pub(crate) fn begin(&mut self) -> Result<()> {
+    pub(crate) fn begin(&mut self, scope: Option<Scope>) -> Result<()> {
         self.take_edits()?;
         self.usage.acquire()?;
         // SAFETY: the data has just been taken.
-        unsafe { self.begin_holding() }
+        unsafe { self.begin_holding(scope) }
     }
 
     /// The first half of [`begin`](Self::begin), for a run that waits for its data with no thread.
@@ -98,7 +115,7 @@ impl Runner {
     /// # Safety
     ///
     /// The flow's claims have been granted.
-    pub(crate) unsafe fn begin_holding(&mut self) -> Result<()> {
+    pub(crate) unsafe fn begin_holding(&mut self, scope: Option<Scope>) -> Result<()> {
         // Only now can the lengths no longer change.
         if self.usage.note_lengths() {
             self.stale = self.stale.max(Stale::Calls);
@@ -107,16 +124,37 @@ impl Runner {
         if self.optimising.is_due(self.root.run) | self.usage.note_inheritance() {
             self.stale = self.stale.max(Stale::Arrangement);
         }
-        self.prepare()
+        self.observe(scope)
+            .and_then(|()| self.prepare())
             .and_then(|()| self.usage.check_contents(&self.root.script.outline))
             // SAFETY: the caller's promise, and no task has started.
             .and_then(|()| unsafe { self.usage.clear_unsure_outputs() })
             .inspect_err(|_| self.release())
     }
 
+    /// Hands out the run's scope. The graphs are made anew if they must gain or lose their stamps.
+    #[inline]
+    fn observe(&mut self, scope: Option<Scope>) -> Result<()> {
+        if scope.is_none() && !self.is_stamped {
+            return Ok(());
+        }
+        self.root.observe(scope);
+        let wanted = self.root.wants_stamps();
+        if self.root.has_wrong_stamps(wanted) {
+            self.stale = Stale::Plan;
+            self.root.replan(self.optimising.mode)?;
+            self.stale = Stale::Calls;
+        }
+        self.is_stamped = wanted;
+        Ok(())
+    }
+
     /// Gives back data that no task has touched.
-    pub(crate) fn release(&self) {
+    pub(crate) fn release(&mut self) {
         self.usage.release();
+        if self.root.is_observed() {
+            self.root.observe(None);
+        }
     }
 
     /// Gives the data back, poisoned if the run failed after it began to write it.

@@ -1,6 +1,7 @@
 //! A flow's tasks as they were written. A CPU task without arguments pays only for its closure.
 
 use super::drawing::Drawing;
+use super::level::Around;
 use crate::check::Visitor;
 use crate::data::Region;
 use crate::describe::{
@@ -25,7 +26,7 @@ const MOST_SWAPS: usize = 64;
 
 /// What a task does on the host.
 pub(crate) trait Action: Send {
-    /// Does the work, or returns a job that is the rest of it. `depth` subflows lie around the task.
+    /// Does the work, or returns a job that is the rest of it.
     ///
     /// # Safety
     ///
@@ -33,7 +34,7 @@ pub(crate) trait Action: Send {
     unsafe fn start(
         &mut self,
         bindings: &[Option<Binding>],
-        depth: usize,
+        around: Around<'_>,
     ) -> Result<Option<&dyn Job>>;
 
     /// Follows the end of that job. It may leave a drawing of what ran.
@@ -44,7 +45,7 @@ pub(crate) trait Action: Send {
 
 /// That of a task whose arguments say it all.
 impl Action for () {
-    unsafe fn start(&mut self, _: &[Option<Binding>], _: usize) -> Result<Option<&dyn Job>> {
+    unsafe fn start(&mut self, _: &[Option<Binding>], _: Around<'_>) -> Result<Option<&dyn Job>> {
         Ok(None)
     }
 }

@@ -7,7 +7,7 @@ use crate::data::Output;
 use crate::describe::{Arguments, Binding, Role};
 use crate::error::{BoxError, Error, Result};
 use crate::executor::Job;
-use crate::run::Action;
+use crate::run::{Action, Around};
 use gpu_kernels::kernel::param::Access;
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -78,7 +78,11 @@ fn has_output<R: Outcome>() -> bool {
 struct Closure<F, C, R>(F, PhantomData<fn(C) -> R>);
 
 impl<F: Send, C: Caller<F, R>, R: Outcome> Action for Closure<F, C, R> {
-    unsafe fn start(&mut self, bindings: &[Option<Binding>], _: usize) -> Result<Option<&dyn Job>> {
+    unsafe fn start(
+        &mut self,
+        bindings: &[Option<Binding>],
+        _: Around<'_>,
+    ) -> Result<Option<&dyn Job>> {
         // SAFETY: the caller's promise.
         let value =
             unsafe { C::call(&mut self.0, bindings) }?.into_result().map_err(Error::from_task)?;

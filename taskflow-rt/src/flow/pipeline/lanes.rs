@@ -9,7 +9,8 @@ use crate::describe::{Binding, Outline};
 use crate::error::{Error, Result};
 use crate::executor::{Context, Job, Rendezvous, Schedule, Started};
 use crate::flow::subflow::lending;
-use crate::run::{Action, Drawing, Runner};
+use crate::profile::{Scope, SpanKind};
+use crate::run::{Action, Around, Drawing, Runner};
 use crossbeam_utils::CachePadded;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
@@ -60,6 +61,8 @@ struct State {
     has_yielded: bool,
     /// The flow that it is waiting for.
     flow: Option<NonNull<Runner>>,
+    /// When that began, if the run has observers.
+    since: Option<Instant>,
 }
 
 // SAFETY: only the worker that has a lane's step touches its cells.
@@ -76,6 +79,8 @@ pub(super) struct Lanes<'a, L> {
     shared: Vec<Option<Binding>>,
     /// Only touched in the source's turn.
     is_dry: AtomicBool,
+    /// Only during a run that has observers.
+    scope: Option<Scope>,
 }
 
 impl<'a, L: Send> Lanes<'a, L> {
@@ -86,7 +91,27 @@ impl<'a, L: Send> Lanes<'a, L> {
         };
         let schedule = Schedule::independent(values.len());
         let lanes = values.into_iter().map(lane).collect();
-        Self { lanes, stages, names, schedule, shared: Vec::new(), is_dry: false.into() }
+        Self {
+            lanes,
+            stages,
+            names,
+            schedule,
+            shared: Vec::new(),
+            is_dry: false.into(),
+            scope: None,
+        }
+    }
+
+    /// Only the user's closures are reported: the last stage drops the item, as all do after a stop.
+    #[inline]
+    fn pass(&self, at: usize, visit: Visit<'_, L>) -> Result<Passage> {
+        let pass = &self.stages[at].pass;
+        match &self.scope {
+            Some(scope) if at < self.names.dag.len() && !visit.is_stopped => {
+                scope.during(&scope.span(SpanKind::Cpu, &self.names, &[at as u32]), || pass(visit))
+            }
+            _ => pass(visit),
+        }
     }
 
     /// Takes a lane on until it must wait. It has its turn at its stage, unless it `is_new` or
@@ -110,6 +135,11 @@ impl<'a, L: Send> Lanes<'a, L> {
             // SAFETY: the caller's promise. A flow is used only until the value is lent again.
             let passage = activity::catch(|| unsafe {
                 if let Some(mut flow) = state.flow.take() {
+                    if let Some((scope, since)) = self.scope.as_ref().zip(state.since.take()) {
+                        let tasks = [at as u32];
+                        let span = scope.span(SpanKind::Nested, &self.names, &tasks);
+                        scope.report(&span, since..Instant::now());
+                    }
                     return flow.as_mut().end_child().map(|()| Passage::Through);
                 }
                 if is_stopped {
@@ -118,9 +148,12 @@ impl<'a, L: Send> Lanes<'a, L> {
                 if at == 0 && (is_stopped || self.is_dry.load(Relaxed)) {
                     return Ok(Passage::End);
                 }
-                match (stage.pass)(Visit { number, lane: &mut *lane.value.get(), is_stopped })? {
+                match self.pass(at, Visit { number, lane: &mut *lane.value.get(), is_stopped })? {
                     Passage::Flow(mut flow) => {
-                        lending(&self.shared, |_| true, || flow.as_mut().begin())
+                        let within = |scope: &Scope| scope.within(&self.names, at as u32, None);
+                        let scope = self.scope.as_ref().map(within);
+                        state.since = scope.as_ref().map(|_| Instant::now());
+                        lending(&self.shared, |_| true, || flow.as_mut().begin(scope))
                             .map(|()| Passage::Flow(flow))
                     }
                     passage => Ok(passage),
@@ -192,16 +225,22 @@ impl<L: Send> Job for Lanes<'_, L> {
 }
 
 impl<L: Send> Action for Lanes<'_, L> {
-    unsafe fn start(&mut self, bindings: &[Option<Binding>], _: usize) -> Result<Option<&dyn Job>> {
+    unsafe fn start(
+        &mut self,
+        bindings: &[Option<Binding>],
+        around: Around<'_>,
+    ) -> Result<Option<&dyn Job>> {
         for (number, lane) in self.lanes.iter().enumerate() {
             lane.turns.iter().for_each(|turn| turn.reset(number == 0));
         }
         *self.is_dry.get_mut() = false;
         bindings.clone_into(&mut self.shared);
+        self.scope = around.scope();
         Ok(Some(self))
     }
 
     fn finish(&mut self, _: &mut Option<Drawing>) -> Result<()> {
+        self.scope = None;
         self.schedule.take_outcome()
     }
 }

@@ -1,7 +1,7 @@
 //! Turns a group of the plan into a device's graph. On a GPU, the bodies of its tasks go in too.
 
 use super::{Bound, Level};
-use crate::cuda::Gpu;
+use crate::cuda::{Gpu, Stamp};
 use crate::describe::{Form, Role};
 use crate::error::Result;
 use crate::optimise::{Arrangement, Unit};
@@ -27,9 +27,12 @@ impl Level {
             self.seat(unit, Seat { group: group as u32, node, step: 0 });
         }
         let Some(gpu) = device.as_gpu() else {
-            return Ok(CpuGraph::new(&outline, &device, &arrangement).into());
+            let mut graph = CpuGraph::new(&outline, &device, &arrangement);
+            graph.observe(self.observed.as_ref().map(|observed| &observed.scope));
+            return Ok(graph.into());
         };
         let mut layout = Layout::new(mode != Optimiser::Off);
+        layout.spans = self.wants_stamps().then_some(0);
         let scope = layout.scope(&outline, None);
         self.lower_units((gpu, &mut layout), scope, &arrangement, Position::default())?;
         Ok(GpuGraph::new(&device, layout)?.into())
@@ -67,10 +70,14 @@ impl Level {
             let nodeless = matches!(unit, Unit::Dropped(_))
                 || bound.arguments.role == Role::Renamed
                 || control.is_some_and(|control| matches!(control.form, Form::Nest));
+            let stamped = if nodeless && control.is_none() { None } else { layout.span() };
+            let stamp = |ends| stamped.map(|span| Stamp { span, ends });
+            let at = layout.stamp(site, at, stamp(false));
             let node = if nodeless { u32::MAX } else { layout.nodes.len() as u32 };
             self.seat(unit, Seat { node, ..bound.seat });
 
             let bound = &mut self.bound[number];
+            bound.stamped = stamped;
             let (may_fail, is_routine) =
                 (bound.arguments.may_fail(), bound.arguments.routine().is_some());
             let end = match (unit, control) {
@@ -88,12 +95,13 @@ impl Level {
                 }
                 _ => layout.task(site, at, bound.outlook.counts, (may_fail, is_routine), None),
             };
+            let end = layout.stamp(site, end, stamp(true));
             ends.push(layout.join(site, end));
         }
         Ok(after(&ends, &mut dag.sinks()))
     }
 
-    /// Whether it is small, and has only kernels that a flag can turn off.
+    /// Whether it is small, and has only kernels that a flag can turn off, which a stamp is not.
     fn can_unroll(&self) -> bool {
         let obeys = |Bound { arguments, .. }: &Bound| {
             arguments.role != Role::Copy
@@ -101,7 +109,7 @@ impl Level {
                 && arguments.routine().is_none_or(|routine| routine.sole_kernel().is_some())
         };
         let units = &self.arrangements[0].units;
-        units.len() <= MOST_UNROLLED_UNITS
+        !self.wants_stamps() && units.len() <= MOST_UNROLLED_UNITS
             && units.iter().all(|unit| !matches!(*unit, Unit::Alone(task) if !obeys(&self.bound[self.number(task)])))
     }
 

@@ -2,9 +2,11 @@
 
 mod arrange;
 mod lower;
+mod observed;
 mod steps;
 
 pub(super) use arrange::Proposal;
+pub(crate) use observed::Around;
 
 use super::Optimiser;
 use super::call::Seat;
@@ -22,6 +24,7 @@ use crate::optimise::Arrangement;
 use crate::plan::{Place, Plan, Step};
 use crate::sync::lock;
 use gpu_kernels::kernel::param::Access;
+use observed::Observed;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -45,6 +48,7 @@ pub(super) struct Level {
     pub(super) run: u64,
     /// What each subflow built last.
     built: Mutex<BTreeMap<u32, Arc<Drawing>>>,
+    observed: Option<Box<Observed>>,
 }
 
 /// The state of a task that has an entry.
@@ -56,6 +60,8 @@ struct Bound {
     edited: bool,
     outlook: Outlook,
     seat: Seat,
+    /// The number of its span in a GPU's graph that has stamps, if it is the last of its unit.
+    stamped: Option<u32>,
     /// The number of the last run that started it, if it is a CPU task.
     last_run: AtomicU64,
     nest: Option<Box<Nest>>,
@@ -99,6 +105,7 @@ impl Bound {
             edited: false,
             outlook: Outlook::default(),
             seat: Seat::default(),
+            stamped: None,
             last_run: 0.into(),
             nest: entry.extras.as_ref().map(nest).map(Box::new),
         }
@@ -191,6 +198,7 @@ impl Level {
             depth: 0,
             run: 0,
             built,
+            observed: None,
         }
     }
 

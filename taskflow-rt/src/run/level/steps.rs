@@ -1,6 +1,6 @@
 //! What the executor does at each step of a level: take permits, run a task, drive a loop.
 
-use super::{Bound, Level, Nest};
+use super::{Around, Bound, Level, Nest};
 use crate::activity;
 use crate::describe::{Binding, Form, Key, Role};
 use crate::error::Result;
@@ -39,7 +39,7 @@ impl Job for Level {
     unsafe fn start(&self, step: u32, context: &dyn Context) -> Result<Started<'_>> {
         // SAFETY: the caller's promise.
         unsafe {
-            if self.bound.is_empty() {
+            if self.bound.is_empty() && self.observed.is_none() {
                 self.call(step, &[])
             } else {
                 self.advance(step, true, context)
@@ -80,8 +80,12 @@ impl Level {
             .and_then(|(entry, bound)| Some((entry.semaphores(), bound.nest.as_ref()?)));
         // SAFETY: the caller's promise. The job is running, so its stop is alive.
         unsafe {
+            let work = |first| match &self.observed {
+                None => self.work(step, first, context),
+                Some(observed) => self.work_observed(observed, (step, first), context),
+            };
             let Some((semaphores @ [_, ..], nest)) = guarded else {
-                return self.work(step, first, context);
+                return work(first);
             };
             let (Progress { rendezvous, permits, admitted, .. }, stop) =
                 (&nest.progress, self.schedule.stop());
@@ -97,8 +101,8 @@ impl Level {
                 }
             }
             let outcome = match admitted.replace(true) {
-                true => self.work(step, false, context),
-                false => stop.check().and_then(|()| self.work(step, true, context)),
+                true => work(false),
+                false => stop.check().and_then(|()| work(true)),
             };
             if let Ok(Started::Done) | Err(_) = outcome {
                 permits.set(0);
@@ -109,7 +113,12 @@ impl Level {
         }
     }
 
-    unsafe fn work(&self, step: Step, first: bool, context: &dyn Context) -> Result<Started<'_>> {
+    pub(super) unsafe fn work(
+        &self,
+        step: Step,
+        first: bool,
+        context: &dyn Context,
+    ) -> Result<Started<'_>> {
         // SAFETY: the caller's promise, and the runner has prepared the graphs.
         unsafe {
             let task = match step {
@@ -139,8 +148,9 @@ impl Level {
 
     #[inline(always)]
     unsafe fn call(&self, task: u32, bindings: &[Option<Binding>]) -> Result<Started<'_>> {
+        let around = Around { level: self, task };
         // SAFETY: the caller's promise, and the bindings are the task's.
-        match activity::catch(|| unsafe { self.script.action(task).start(bindings, self.depth) }) {
+        match activity::catch(|| unsafe { self.script.action(task).start(bindings, around) }) {
             Ok(child) => Ok(child.map_or(Started::Done, Started::Child)),
             Err(error) => Err(self.script.outline.blame(task)(error)),
         }
