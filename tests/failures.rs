@@ -251,7 +251,10 @@ fn a_device_fault_is_an_error_and_everything_can_be_dropped() -> Result<()> {
     }?;
     expect_error(Executor::new().run(&mut flow), ErrorKind::Driver, &["`wild`", "CUDA_ERROR"]);
     expect_error(host.try_read(), ErrorKind::Poisoned, &[]);
-    expect_error(device().zeros::<u8>(1), ErrorKind::Driver, &["CUDA_ERROR"]);
+    expect_error(device().zeros::<u8>(1), ErrorKind::Driver, &["has ended the CUDA context"]);
+    expect_error(x.fill(0), ErrorKind::Driver, &["has ended the CUDA context"]);
+    let again = Host::<u32>::zeros(4).and_then(|mut host| common::run_task(fill(&mut host, 1)));
+    expect_error(again, ErrorKind::Driver, &["has ended the CUDA context"]);
     Ok(())
 }
 

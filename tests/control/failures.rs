@@ -184,6 +184,36 @@ fn bodies_lie_at_most_64_deep() -> Result<()> {
     Ok(())
 }
 
+/// Freeing memory, or anything else that waits for the whole GPU, would hang here.
+#[test]
+fn a_flow_is_optimised_beside_an_endless_loop() -> Result<()> {
+    alone("a_flow_is_optimised_beside_an_endless_loop", || {
+        let (executor, go) = (Executor::new(), device().scalar(true)?);
+        let (mut x, mut sum, mut turns) =
+            (device().zeros(99)?, device().scalar(0)?, device().scalar(0)?);
+        let mut flow = flow! {
+            twice = repeat 2 {
+                one = add(1, &mut x);
+                two = add(2, &mut x);
+                sum = taskflow_rt::algorithms::reduce(&x, &mut sum, 0, |a, b| a + b);
+                one -> two -> sum;
+            }
+        }?;
+        flow.set_optimiser(taskflow_rt::Optimiser::Deferred);
+        executor.run(&mut flow)?;
+        let endless = executor.spawn(flow! { spin = while &go { turn = add(0, &mut turns); } }?);
+        for runs in 2..300 {
+            thread::sleep(Duration::from_millis(1));
+            executor.run(&mut flow)?;
+            assert_eq!(sum.get()?, runs * 6 * 99);
+        }
+        println!("fused: {}", flow.dump().contains("label=fused"));
+        endless.cancel();
+        expect_error(endless.wait().1, ErrorKind::Cancelled, &[]);
+        Ok(())
+    })
+}
+
 /// A driver's fault here would end the whole process's context.
 #[test]
 fn loops_of_several_threads_run_at_once() -> Result<()> {

@@ -1,49 +1,122 @@
 //! Drivers that are absent, old or broken, played by a stand-in library.
 
-use crate::project::Project;
+use crate::project::{Project, Said};
 use std::process::Command;
 
-const STAND_IN: &str = r#"
-fn setting(name: &str) -> i32 { std::env::var(name).unwrap().parse().unwrap() }
-#[no_mangle] extern "C" fn cuInit(_: u32) -> i32 { setting("INIT") }
-#[no_mangle] extern "C" fn cuDriverGetVersion(version: &mut i32) -> i32 { *version = setting("VERSION"); 0 }
-#[no_mangle] extern "C" fn cuGetErrorName(_: i32, _: usize) -> i32 { 1 }
-#[no_mangle] extern "C" fn cuGetErrorString(_: i32, _: usize) -> i32 { 1 }
-"#;
-
+/// With an argument, it makes so many flows, and tells what they leave behind.
 const PROGRAM: &str = r#"
-use taskflow_rt::prelude::*;
-fn main() -> taskflow_rt::Result<()> {
+use taskflow_rt::{Optimiser, Result, algorithms::reduce, prelude::*};
+
+fn work(device: &Device) -> Result<()> {
+    let (mut host, mut x) = (Host::from(vec![1u32; 20_000]), device.zeros::<u32>(20_000)?);
+    let (mut sum, executor) = (device.scalar(0)?, Executor::with_threads(1)?);
+    let mut flow = flow! {
+        #![infer_edges]
+        up = copy(&host, &mut x);
+        passes = repeat 2 {
+            set = fill(&mut x, 2);
+            sum = reduce(&x, &mut sum, 0, |a, b| a + b);
+        };
+        down = copy(&x, &mut host);
+    }?;
+    executor.run(&mut flow)?;
+    flow.set.set_value(3);
+    executor.run(&mut flow)?;
+    flow.set_optimiser(Optimiser::Eager);
+    executor.run(&mut flow)?;
+    flow.down.set_destination(&mut Host::zeros(20_000)?);
+    executor.run(&mut flow)?;
+    x.to_vec().map(drop)
+}
+
+fn main() -> Result<()> {
     println!("gpu: {:?}\nauto: {:?}", Device::gpu(0), Device::auto());
+    println!("work: {:?}", Device::gpu(0).and_then(|gpu| work(&gpu)).map_err(|error| error.to_string()));
     let mut x = Device::cpu().zeros(1)?;
     Executor::new().run(&mut flow! { fill = fill(&mut x, 7u8); }?)?;
     println!("cpu: {:?}", x.to_vec()?);
+
+    if let Some(count) = std::env::args().nth(1) {
+        let live = unsafe { libloading::Library::new("libcuda.so") }.unwrap();
+        let live = unsafe { live.get::<extern "C" fn() -> isize>("live") }.unwrap();
+        let before = live();
+        (0..count.parse().unwrap()).try_for_each(|_: u32| work(&Device::gpu(0)?))?;
+        println!("left: {}", live() - before);
+    }
     Ok(())
 }
 "#;
 
+struct Driven(Project);
+
+impl Driven {
+    fn install(&self, cfg: &str) {
+        let arguments = ["--edition=2024", "--crate-type=cdylib", "--cfg", cfg, "stand_in.rs"];
+        self.0
+            .run(Command::new("rustc").args(arguments).args(["-o", "libcuda.so"]))
+            .expect(true, &[]);
+    }
+
+    /// Whatever the driver does, the program must end well, and its CPU device must work.
+    #[track_caller]
+    fn run(&self, settings: &[(&str, &str)], arguments: &[&str], parts: &[&str]) -> Said {
+        let mut program = Command::new(self.0.debug_executable());
+        program
+            .env("LD_LIBRARY_PATH", self.0.path(""))
+            .envs(settings.iter().copied())
+            .args(arguments);
+        let said = self.0.run(&mut program).expect(true, parts).expect(true, &["cpu: [7]"]);
+        assert!(!said.text.contains("panicked"), "{}", said.text);
+        said
+    }
+}
+
 #[test]
 fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
-    let project = Project::new("driven", "");
-    project
-        .write("src/main.rs", PROGRAM)
-        .write("stand_in.rs", STAND_IN)
-        .cargo("build")
-        .expect(true, &[]);
-    project
-        .run(Command::new("rustc").args(["--crate-type=cdylib", "stand_in.rs", "-o", "libcuda.so"]))
-        .expect(true, &[]);
+    let project = Project::new("driven", "libloading = '0.9'");
+    project.write("src/main.rs", PROGRAM).write("stand_in.rs", include_str!("stand_in.rs"));
+    project.cargo("build").expect(true, &[]);
+    let driven = Driven(project);
 
+    driven.install("broken");
     let (the_cpu, an_error) = ("auto: Ok(CPU device 0)", "auto: Err(");
-    for (init, version, cause, auto) in [
-        ("100", "13000", "(100)", the_cpu),
-        ("34", "13000", "stub", the_cpu),
-        ("803", "13000", "cuInit failed", an_error),
-        ("0", "11080", "too old: it has CUDA 11.8; update it", an_error),
-        ("0", "13000", "lacks `cuDeviceGetCount`", an_error),
+    for (setting, cause, auto) in [
+        (("INIT", "100"), "(100)", the_cpu),
+        (("INIT", "34"), "stub", the_cpu),
+        (("INIT", "803"), "cuInit failed", an_error),
+        (("VERSION", "11080"), "too old: it has CUDA 11.8; update it", an_error),
+        (("VERSION", "13000"), "lacks `cuDeviceGetCount`", an_error),
     ] {
-        let mut program = Command::new(project.debug_executable());
-        program.env("LD_LIBRARY_PATH", project.path("")).env("INIT", init).env("VERSION", version);
-        project.run(&mut program).expect(true, &["gpu: Err(", cause, auto, "cpu: [7]"]);
+        driven.run(&[setting], &[], &["gpu: Err(", cause, auto]);
+    }
+
+    // Without the newer functions, the executor drives the loop.
+    driven.install("older");
+    driven.run(&[], &[], &["work: Ok"]);
+
+    driven.install("whole");
+    driven.run(&[], &["100"], &["work: Ok", "left: 0"]);
+    each_call_fails_in_turn(&driven);
+}
+
+fn each_call_fails_in_turn(driven: &Driven) {
+    for call in 0.. {
+        let number = call.to_string();
+        let said = driven.run(&[("FAIL", &number)], &[], &[]);
+        let Some(name) = said.text.lines().find_map(|line| line.strip_prefix("failing ")) else {
+            return assert!(call > 100, "the program makes only {call} calls");
+        };
+        // An update that fails makes the graph anew, and a drop has nobody to tell.
+        let is_absorbed = ["SetParams", "Destroy", "Free", "Unregister", "SetCurrent"]
+            .iter()
+            .any(|part| name.contains(part));
+        let named = format!(
+            "{} failed",
+            name.trim_end_matches("_v2").replace("cuStreamQuery", "the graph")
+        );
+        assert!(is_absorbed || said.text.replace("_v2", "").contains(&named), "{}", said.text);
+
+        let said = driven.run(&[("FAIL", &number), ("STICKY", "1")], &[], &[]);
+        assert!(is_absorbed || said.text.contains("work: Err("), "{}", said.text);
     }
 }

@@ -74,7 +74,15 @@ fn describe(status: CUresult, function: &str) -> Error {
         _ => ErrorKind::Driver,
     };
     let [name, text] = [name, text].map(CStr::to_string_lossy);
-    Error::new(kind, format!("{function} failed with {name} ({}): {text}", status as u32))
+    let advice = match status as u32 {
+        // The driver gives every later call the same status.
+        214 | 700 | 702 | 710 | 714..=719 => {
+            ". A fault has ended the CUDA context, so the GPU is of no use until the process starts again; \
+             compute-sanitizer can find the kernel"
+        }
+        _ => "",
+    };
+    Error::new(kind, format!("{function} failed with {name} ({}): {text}{advice}", status as u32))
 }
 
 /// Fails unless the driver, which has been found, has this function.

@@ -3,9 +3,8 @@
 use super::call::{Seat, Setting, Work};
 use super::gpu_fusion::node_and_step;
 use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, Steering, TaskNode};
-use crate::cuda::{
-    Allocation, Conditional, Gpu, Graph, Helper, KeySource, Operation, Steer, Stream,
-};
+use crate::cuda::{Conditional, Gpu, Graph, Helper, KeySource, Operation, Steer, Stream};
+use crate::data::Scratch;
 use crate::describe::{Arguments, Code, Need, Workspace};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
@@ -29,7 +28,7 @@ pub(super) struct GpuGraph {
     graph: Mutex<Option<Graph>>,
     layout: Layout,
     /// The memory of the steering kernels, if there are any.
-    scratch: Option<Allocation>,
+    scratch: Scratch,
     /// Those of the routines.
     workspaces: Vec<Workspace>,
     /// The fused nodes some of whose tasks have new arguments.
@@ -122,7 +121,13 @@ impl TaskNode {
 }
 
 impl GpuGraph {
-    pub(super) fn new(device: &Device, mut layout: Layout) -> Result<Self> {
+    /// It takes over the memory of a `former` graph of the same tasks, since freeing that would wait
+    /// for all that the GPU is running.
+    pub(super) fn new(
+        device: &Device,
+        mut layout: Layout,
+        former: Option<&mut Self>,
+    ) -> Result<Self> {
         let gpu = device.as_gpu().expect("it is a GPU");
         let has = |wanted: fn(Conditional) -> bool| {
             layout
@@ -139,12 +144,24 @@ impl GpuGraph {
             .records
             .iter()
             .for_each(|&at| layout.scratch[at..][..record.len()].copy_from_slice(&record));
+        let (mut workspaces, mut scratch) = former
+            .map(|former| {
+                (std::mem::take(&mut former.workspaces), std::mem::take(&mut former.scratch))
+            })
+            .unwrap_or_default();
+        workspaces.resize_with(workspaces.len().max(layout.workspaces.len()), Workspace::default);
+        if steers {
+            let bytes = size_of_val(layout.scratch.as_slice());
+            scratch.reserve(device, bytes)?;
+            // SAFETY: it has room, and no graph is using it.
+            unsafe { gpu.upload(layout.scratch.as_ptr().cast(), scratch.address().addr(), bytes) }?;
+        }
         Ok(Self {
             device: device.clone(),
             gpu,
-            workspaces: layout.workspaces.iter().map(|_| Workspace::default()).collect(),
+            workspaces,
             graph: Mutex::default(),
-            scratch: steers.then(|| Allocation::of_words(gpu, &layout.scratch)).transpose()?,
+            scratch,
             layout,
             stale_fusions: Vec::new(),
             stream: stream.into(),
@@ -158,7 +175,7 @@ impl GpuGraph {
     }
 
     fn scratch_address(&self, word: usize) -> usize {
-        self.scratch.as_ref().map_or(0, |scratch| scratch.address) + size_of::<u64>() * word
+        self.scratch.address().addr() + size_of::<u64>() * word
     }
 
     /// The address of the node's panic record.
@@ -227,7 +244,7 @@ impl GpuGraph {
     /// Makes the chains of the routines that are stale, or whose workspace has `moved`, and returns
     /// what those need of each workspace.
     fn plan_routines(&mut self, moved: &[bool], is_first: bool) -> Result<Vec<Need>> {
-        let mut needs = vec![Need::default(); self.workspaces.len()];
+        let mut needs = vec![Need::default(); self.layout.workspaces.len()];
         let mut may_have_failed: Vec<bool> = Vec::new();
         for number in 0..self.layout.nodes.len() {
             let Node { site, ref at, ref mut kind, .. } = self.layout.nodes[number];
@@ -251,7 +268,7 @@ impl GpuGraph {
 
     /// Brings the routines' nodes up to date. A workspace that has to grow concerns all its users.
     fn update_routines(&mut self) -> Result<()> {
-        let mut moved = vec![false; self.workspaces.len()];
+        let mut moved = vec![false; self.layout.workspaces.len()];
         for (space, need) in self.plan_routines(&moved, true)?.into_iter().enumerate() {
             let site = self.layout.nodes[self.layout.workspaces[space]].site;
             let reserved = self.workspaces[space].reserve(&self.device, need);
@@ -337,7 +354,7 @@ impl GpuGraph {
     /// Every task has been prepared.
     pub(super) fn instantiate(&mut self) -> Result<()> {
         self.update_fusions()?;
-        if !self.workspaces.is_empty() {
+        if !self.layout.workspaces.is_empty() {
             self.update_routines()?;
         }
         let mut graph = lock(&self.graph);
@@ -432,15 +449,23 @@ impl GpuGraph {
             };
             tasks.iter().map(|&task| Site { task, ..node.site })
         });
-        if let (Some(only), 1) = (tasks.clone().next(), tasks.clone().count()) {
+        // An unrolled loop has each of its tasks several times.
+        let mut names = Vec::new();
+        for site in tasks.clone() {
+            let blamed = self.layout.blame(site, Error::new(ErrorKind::Driver, ""));
+            let name = format!("`{}`", blamed.task().unwrap_or_default());
+            if !names.contains(&name) {
+                names.push(name);
+            }
+            if names.len() > SUSPECTS_SHOWN {
+                break;
+            }
+        }
+        if let (Some(only), 1) = (tasks.clone().next(), names.len()) {
             return self.layout.blame(only, error);
         }
-        let name = |site| {
-            let blamed = self.layout.blame(site, Error::new(ErrorKind::Driver, ""));
-            format!("`{}`", blamed.task().unwrap_or_default())
-        };
-        let names: Vec<_> = tasks.clone().take(SUSPECTS_SHOWN).map(name).collect();
-        let more = if tasks.count() > SUSPECTS_SHOWN { " and more" } else { "" };
+        let more = if names.len() > SUSPECTS_SHOWN { " and more" } else { "" };
+        names.truncate(SUSPECTS_SHOWN);
         Error::new(error.kind(), format!("in the GPU graph of {}{more}: {error}", names.join(", ")))
     }
 }

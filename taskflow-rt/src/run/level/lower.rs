@@ -32,7 +32,12 @@ impl Level {
         let mut layout = Layout::new(mode != Optimiser::Off);
         let scope = layout.scope(&outline, None);
         self.lower_units((gpu, &mut layout), scope, &arrangement, Position::default())?;
-        Ok(GpuGraph::new(&device, layout)?.into())
+        Ok(GpuGraph::new(
+            &device,
+            layout,
+            self.graphs.get_mut(group).and_then(DeviceGraph::on_gpu),
+        )?
+        .into())
     }
 
     fn number(&self, task: u32) -> usize {

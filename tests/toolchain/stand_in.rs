@@ -1,0 +1,148 @@
+//! A library that plays the NVIDIA driver. Its memory is the host's, and its graphs do nothing.
+//!
+//! The call whose number is `FAIL` fails, and with `STICKY` so do all after it. `live` counts what has
+//! been made and not destroyed. `--cfg older` leaves out the newer functions, and `--cfg broken` one that
+//! every driver has.
+
+#![allow(non_snake_case, clippy::missing_safety_doc)]
+
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
+
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+static LIVE: AtomicIsize = AtomicIsize::new(0);
+static BODIES: [usize; 8] = [1; 8];
+
+unsafe extern "C" {
+    fn calloc(count: usize, size: usize) -> usize;
+    fn free(address: usize);
+}
+
+fn setting(name: &str) -> Option<usize> {
+    std::env::var(name).ok().map(|value| value.parse().unwrap())
+}
+
+fn fails(name: &str) -> bool {
+    let (number, first) = (CALLS.fetch_add(1, SeqCst), setting("FAIL").unwrap_or(usize::MAX));
+    if number == first {
+        println!("failing {name}");
+    }
+    number == first || number > first && setting("STICKY").is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn live() -> isize {
+    LIVE.load(SeqCst)
+}
+
+fn made() -> usize {
+    LIVE.fetch_add(1, SeqCst);
+    1
+}
+
+fn destroyed() {
+    LIVE.fetch_sub(1, SeqCst);
+}
+
+/// The arguments that a function ignores are left out, which the C convention allows.
+macro_rules! functions {
+    ($($(#[$cfg:meta])* $name:ident($($argument:tt: $type:ty),*) $body:block)*) => {$(
+        $(#[$cfg])*
+        #[unsafe(no_mangle)]
+        #[allow(unused_unsafe)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> usize {
+            if fails(stringify!($name)) {
+                return 999;
+            }
+            unsafe { $body };
+            0
+        }
+    )*};
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuInit() -> usize {
+    setting("INIT").unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGetErrorName() -> usize {
+    1
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGetErrorString() -> usize {
+    1
+}
+
+functions! {
+    cuDriverGetVersion(version: &mut u32) { *version = setting("VERSION").unwrap_or(13_000) as u32 }
+    #[cfg(not(broken))]
+    cuDeviceGetCount(count: &mut u32) { *count = 1 }
+    cuDeviceGet() {}
+    cuDeviceGetName() {}
+    cuDeviceGetAttribute(value: &mut u32, attribute: u32) {
+        *value = match attribute { 75 => 9, 76 => 0, _ => 1 << 16 }
+    }
+    cuDeviceTotalMem_v2(bytes: &mut usize) { *bytes = 1 << 30 }
+    cuDevicePrimaryCtxRetain() {}
+    cuCtxSetCurrent() {}
+    cuCtxGetLimit() {}
+    cuCtxSetLimit() {}
+
+    cuMemAlloc_v2(address: &mut usize, bytes: usize) { *address = calloc(made(), bytes) }
+    cuMemFree_v2(address: usize) { free(address); destroyed() }
+    cuMemHostAlloc(address: &mut usize, bytes: usize) { *address = calloc(1, bytes) }
+    cuMemHostRegister_v2() { made() }
+    cuMemHostUnregister() { destroyed() }
+    cuMemHostGetDevicePointer_v2(device: &mut usize, host: usize) { *device = host }
+    cuMemsetD8Async(to: *mut u8, value: u8, bytes: usize) { to.write_bytes(value, bytes) }
+    cuMemcpyHtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
+    cuMemcpyDtoHAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
+    cuMemcpyDtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
+
+    cuModuleLoadDataEx() {}
+    cuModuleUnload() {}
+    cuModuleGetFunction() {}
+    cuFuncGetAttribute(value: &mut u32) { *value = 1024 }
+    cuFuncSetAttribute() {}
+    cuLaunchKernel() {}
+
+    cuStreamCreate() {}
+    cuStreamDestroy_v2() {}
+    cuStreamQuery() {}
+    cuStreamSynchronize() {}
+    cuStreamBeginCapture_v2() {}
+    cuStreamEndCapture(_: usize, graph: &mut usize) { *graph = made() }
+    cuThreadExchangeStreamCaptureMode() {}
+    cuEventCreate() {}
+    cuEventRecord() {}
+    cuEventSynchronize() {}
+
+    cuGraphCreate(graph: &mut usize) { *graph = made() }
+    cuGraphDestroy() { destroyed() }
+    cuGraphAddEmptyNode() {}
+    cuGraphAddKernelNode_v2() {}
+    cuGraphAddMemcpyNode() {}
+    cuGraphAddChildGraphNode() {}
+    cuGraphGetNodes() {}
+    cuGraphNodeGetType() {}
+    cuGraphChildGraphNodeGetGraph() {}
+    cuGraphKernelNodeGetParams_v2() {}
+    cuGraphKernelNodeGetAttribute() {}
+    cuGraphInstantiateWithFlags(executable: &mut usize) { *executable = made() }
+    cuGraphExecDestroy() { destroyed() }
+    cuGraphExecKernelNodeSetParams_v2() {}
+    cuGraphExecMemcpyNodeSetParams() {}
+    cuGraphExecChildGraphNodeSetParams() {}
+    cuGraphLaunch() {}
+
+    #[cfg(not(older))]
+    cuGraphConditionalHandleCreate() {}
+    #[cfg(not(older))]
+    cuGraphAddDependencies_v2() {}
+    // The fifth word of a conditional node's parameters is where its bodies are.
+    #[cfg(not(older))]
+    cuGraphAddNode_v2(_: usize, _: usize, _: usize, _: usize, _: usize, params: &mut [usize; 5]) {
+        params[4] = (&raw const BODIES).addr()
+    }
+}
