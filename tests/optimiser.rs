@@ -368,6 +368,38 @@ fn scalar_steps_see_each_other() -> Result<()> {
 }
 
 #[test]
+fn a_pass_ends_in_one_kernel_for_its_scalar_steps_and_its_test() -> Result<()> {
+    let on = gpu_like();
+    let (mut x, mut n, mut go) = (on.zeros::<u32>(9)?, on.scalar(0u32)?, on.scalar(true)?);
+    let mut flow = flow! {
+        all = while &go {
+            count = single((&mut n, &mut go), |n, go| (*n, *go) = (*n + 1, *n < 6));
+            add = for_each((&n, &mut x), |n, x| *x += n);
+            look = single(&x, |x| assert!(x[0] < 50, "too much"));
+            count -> add -> look;
+        }
+    }?;
+    expect_findings(&mut flow, &["fused: `all/look`, and the loop's test"])?;
+    run_fused(&mut flow)?;
+    assert_eq!((n.get()?, x.to_vec()?), (7, vec![28; 9]));
+    n.set(0)?;
+    go.set(true)?;
+    let error = expect_error(run_fused(&mut flow), ErrorKind::Panic, &["too much"]);
+    assert_eq!(error.task(), Some("all/look"));
+    Ok(())
+}
+
+#[test]
+fn many_steps_on_one_large_element_are_fused() -> Result<()> {
+    let (mut x, mut builder) = (device().zeros::<[f64; 16]>(1)?, FlowBuilder::new());
+    builder.infer_edges();
+    (0..70).for_each(|_| _ = builder.add("", for_each(&mut x, |x| x[0] += 1.0)));
+    run_fused(&mut builder.build()?)?;
+    assert_eq!(x.to_vec()?[0][0], 70.0);
+    Ok(())
+}
+
+#[test]
 fn loose_floats_are_not_contracted_across_tasks() -> Result<()> {
     #[kernel(fma)]
     fn square(x: &mut f32) {

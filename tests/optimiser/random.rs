@@ -27,6 +27,8 @@ struct World {
     len: usize,
     device: Device,
     words: Vec<View<u32>>,
+    /// Those on the device as a whole, which a loop swaps by renaming them.
+    wholes: Vec<Buffer<u32>>,
     /// Whether each can be read at this point of a run.
     has_contents: [bool; ALL],
     odd: Odd,
@@ -39,11 +41,14 @@ struct World {
 
 impl World {
     fn new(device: &Device, len: usize, seed: u64) -> Result<Self> {
-        let mut rng = Rng::with_seed(seed);
+        let (mut rng, mut wholes) = (Rng::with_seed(seed), Vec::new());
         let make = |number| {
             let values = Vec::from_iter((0..len + SLACK).map(|_| rng.u32(..)));
             match number {
-                ..ON_DEVICE => device.upload(&values)?.slice(..),
+                ..ON_DEVICE => {
+                    wholes.push(device.upload(&values)?);
+                    wholes[number].slice(..)
+                }
                 ON_DEVICE..READABLE => Host::from(values).slice(..),
                 _ => device.temporary(len)?.slice(..),
             }
@@ -51,6 +56,7 @@ impl World {
         let long = len + SLACK;
         Ok(Self {
             words: (0..ALL).map(make).collect::<Result<_>>()?,
+            wholes,
             has_contents: std::array::from_fn(|number| number < READABLE),
             odd: Odd {
                 bytes: device.zeros(long)?,
@@ -95,7 +101,7 @@ impl World {
             };
         }
         let Odd { bytes, triples, halves, floats } = &self.odd;
-        match self.rng.u8(..19) {
+        match self.rng.u8(..24) {
             0..3 if known[to] => self.handles.push((add!(axpy(salt, &x, &mut y)), to)),
             3 if known[to] => _ = add!(axpy(&self.scalars[scalar], &x, &mut y)),
             4 if known[to] => {
@@ -135,10 +141,13 @@ impl World {
             11 if known[to] && to < READABLE => {
                 add!(filter(&x, &mut y, &mut self.count, |x| x % 3 == 0));
             }
-            12 if depth < 2 => {
-                let (passes, body) = (self.rng.u32(..4), self.flow(depth + 1)?);
-                builder.add("", repeat(passes, body));
+            12 | 13 if depth < 2 => {
+                self.add_control(builder, depth)?;
                 self.has_contents = known;
+            }
+            14..17 if depth > 0 && from < ON_DEVICE && to < ON_DEVICE => {
+                let [a, b] = self.wholes.get_disjoint_mut([from, to]).unwrap();
+                builder.add("", swap(a, b));
             }
             kind => {
                 self.has_contents[to] = true;
@@ -164,10 +173,48 @@ impl World {
         Ok(())
     }
 
+    fn add_control(&mut self, builder: &mut FlowBuilder<'static>, depth: usize) -> Result<()> {
+        let (known, passes, mut body) =
+            (self.has_contents, self.rng.u32(..7), self.flow(depth + 1)?);
+        let mut left = self.device.scalar(0)?;
+        builder.add("", fill(&mut left, passes));
+        match self.rng.u8(..6) {
+            0 => _ = builder.add("", repeat(passes, body)),
+            1 => _ = builder.add("", repeat(&left, body)),
+            2 => _ = builder.add("", nest(body)),
+            3 => {
+                self.has_contents = known;
+                let mut is_odd = self.device.scalar(false)?;
+                builder.add(
+                    "",
+                    single((&self.scalars[0], &mut is_odd), |value, is_odd| {
+                        *is_odd = value & 2 > 0
+                    }),
+                );
+                builder.add("", branch(&is_odd, body, self.flow(depth + 1)?));
+            }
+            _ => {
+                let mut go = self.device.scalar(false)?;
+                builder.add("", fill(&mut go, passes > 0));
+                let state = (&mut left, &mut go, &mut self.scalars[1]);
+                body.add(
+                    "",
+                    single(state, |left, go, value| {
+                        (*left, *value) = (left.wrapping_sub(1), value.wrapping_add(*left));
+                        *go = *left > 0;
+                    }),
+                );
+                builder.add("", repeat_while(&go, body));
+            }
+        }
+        Ok(())
+    }
+
     fn flow(&mut self, depth: usize) -> Result<FlowBuilder<'static>> {
         let mut builder = FlowBuilder::new();
         builder.infer_edges();
-        (0..self.rng.usize(2..14 >> depth)).try_for_each(|_| self.add_task(&mut builder, depth))?;
+        (0..self.rng.usize(2..[14, 9, 4][depth]))
+            .try_for_each(|_| self.add_task(&mut builder, depth))?;
         Ok(builder)
     }
 

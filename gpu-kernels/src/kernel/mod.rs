@@ -26,6 +26,7 @@ pub use index::Index;
 pub(crate) use info::key_of;
 pub use info::{KernelInfo, slots};
 pub use panic::{PanicRecord, PanicReport};
+pub use splice::MOST_ELEMENT_BYTES;
 
 use param::Param;
 

@@ -7,9 +7,10 @@ use crate::intrinsics::{self, Word};
 use crate::warp::Words;
 use std::mem::MaybeUninit;
 
-/// The most bytes of arguments, and of one element of each parameter, that such a kernel has.
+/// The most bytes of arguments that such a kernel has.
 const MOST_ARGUMENT_BYTES: usize = 1024;
-const MOST_ELEMENT_BYTES: usize = 256;
+/// The most bytes of all the elements of one call of a kernel that can be spliced.
+pub const MOST_ELEMENT_BYTES: usize = 256;
 
 /// It takes the address of the entry's parameter, if it has one.
 pub(super) type Entry = unsafe extern "C-unwind" fn(*const u8);

@@ -44,7 +44,7 @@ impl<'a, H> Flow<'a, H> {
         self.runner.drawing().to_string()
     }
 
-    /// Says when this flow is optimised, with all that is nested in it.
+    /// Says when this flow is optimised, with its bodies and nested flows. A subflow has its own setting.
     pub fn set_optimiser(&mut self, optimiser: Optimiser) {
         self.runner.set_optimiser(optimiser);
     }

@@ -6,12 +6,10 @@ use crate::data::Region;
 use crate::describe::{Arguments, Role};
 use crate::device::Device;
 use gpu_kernels::kernel::param::{Access, SlotKind};
-use gpu_kernels::kernel::{Form, KernelInfo};
+use gpu_kernels::kernel::{Form, KernelInfo, MOST_ELEMENT_BYTES};
 use gpu_kernels::registry::{self, KernelCode};
 use std::sync::Arc;
 
-/// The largest element that is kept in registers.
-const MOST_ELEMENT_BYTES: usize = 256;
 /// A shorter copy between the host and a GPU takes less time than its launch.
 const FEWEST_STREAMED_BYTES: usize = 64 << 10;
 
@@ -81,7 +79,7 @@ impl<'a> Candidate<'a> {
         };
         let touches = Vec::from_iter(arguments.accesses().map(touch));
         if touches.iter().any(|touch| touch.position < fed_inputs && touch.writes) {
-            return Err(Reason::Form);
+            return Err(Reason::InPlace);
         }
 
         let mut elements = touches.iter().filter(|touch| touch.by_element);

@@ -5,12 +5,12 @@
 
 use super::recipe::{Action, Column, Element, Recipe};
 use crate::cuda::STEER_PTX;
-use gpu_kernels::kernel::THREADS;
+use gpu_kernels::kernel::{MOST_ELEMENT_BYTES, THREADS};
 use gpu_kernels::registry::KernelCode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most words of a value.
-const VALUE_WORDS: usize = 64;
+const VALUE_WORDS: usize = MOST_ELEMENT_BYTES / 4;
 
 macro_rules! put {
     ($text:expr, $($format:tt)*) => {{

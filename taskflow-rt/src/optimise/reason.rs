@@ -9,6 +9,7 @@ pub(crate) enum Reason {
     /// It has no work of its own.
     Idle,
     Form,
+    InPlace,
     Code,
     Layout,
     Prefix,
@@ -28,7 +29,8 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::Idle => "it has no work of its own",
             Self::Form => "it is not element-wise, nor an algorithm that other tasks can feed on this device",
-            Self::Code => "its code prints, recurses, sets `min_blocks`, is very long, or calls a function that is not inlined and may panic",
+            Self::InPlace => "an algorithm that works in place cannot be fed",
+            Self::Code => "its code prints, recurses, sets `min_blocks`, calls a function that is not inlined and may panic, has no PTX, or is too large, as may be its elements or arguments",
             Self::Layout => "its data is empty, has gaps, or has very large elements",
             Self::Prefix => "it takes a prefix",
             Self::OtherGpu => "it copies between GPUs",

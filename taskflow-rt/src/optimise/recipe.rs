@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 /// Below this many elements a GPU is not full, and more threads are worth more than wider ones.
 pub(crate) const FEWEST_FOR_TILES: usize = 1 << 16;
+/// The most elements that an algorithm asks for at once.
+const FED_LANES: usize = 4;
 /// The most bytes of PTX, and of data, that a thread has for all its elements of a tile.
 const MOST_TILED: [usize; 2] = [96 << 10, 512];
 
@@ -83,13 +85,6 @@ struct Held<'a> {
     first: usize,
     now: usize,
     accesses: usize,
-}
-
-impl Held<'_> {
-    fn column(&self) -> Column {
-        let align = self.touch.region.alignment(VECTOR_BYTES);
-        Column { address: [self.step, self.touch.word], align }
-    }
 }
 
 impl Recipe {
@@ -167,6 +162,17 @@ impl Recipe {
             }
         }
 
+        // Any other alignment would only make another recipe of the same code.
+        let lanes = if self.has_consumer() { FED_LANES } else { self.lanes.unwrap_or(1) };
+        let column = |&Held { touch, step, .. }: &Held<'_>| {
+            let [narrow, wide] = [1, lanes]
+                .map(|lanes| VECTOR_BYTES.min(1 << (lanes * touch.bytes()).trailing_zeros()));
+            let is_wide = touch.region.alignment(wide) == wide;
+            Column {
+                address: [step, touch.word],
+                align: if is_wide { wide } else { touch.region.alignment(narrow) },
+            }
+        };
         let changed = held.iter().filter(|held| held.now != held.first);
         let (unstored, stored): (Vec<_>, Vec<_>) = changed.partition(|held| {
             temporaries.unread.contains(&Arc::as_ptr(&held.touch.region.storage))
@@ -175,14 +181,14 @@ impl Recipe {
         for held in &held {
             let storage = &held.touch.region.storage;
             if used.contains(&held.first) {
-                self.actions.push(Action::Load(held.first, held.column()));
+                self.actions.push(Action::Load(held.first, column(held)));
             } else if storage.is_temporary && !storage.is_exposed() {
                 *temporaries.blind_accesses.entry(Arc::as_ptr(storage)).or_default() +=
                     held.accesses;
             }
         }
         self.actions.extend(calls);
-        self.actions.extend(stored.iter().map(|held| Action::Store(held.now, held.column())));
+        self.actions.extend(stored.iter().map(|held| Action::Store(held.now, column(held))));
         unstored.iter().map(|held| held.touch.region.storage.clone()).collect()
     }
 

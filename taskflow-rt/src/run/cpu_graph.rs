@@ -75,9 +75,9 @@ impl CpuGraph {
                 .map(member)
                 .collect(),
             strip_len: match unit {
-                Unit::Fused(_, recipe) => {
-                    (STRIP_BYTES / recipe.moved_bytes().max(1)).next_multiple_of(CHUNK_MULTIPLE)
-                }
+                Unit::Fused(_, recipe) => STRIP_BYTES
+                    .div_ceil(recipe.moved_bytes().max(1))
+                    .next_multiple_of(CHUNK_MULTIPLE),
                 _ => usize::MAX,
             },
             schedule: Schedule::default(),

@@ -27,9 +27,11 @@ impl Proposal {
                         "dropped {}: its destination has the same data already",
                         name(task)
                     )?,
-                    Unit::Fused(tasks, recipe) if recipe.steers => {
-                        writeln!(text, "fused on {device}: {}, and the loop's test", names(tasks))?
-                    }
+                    Unit::Fused(tasks, recipe) if recipe.steers => writeln!(
+                        text,
+                        "fused on {device}: {}, and the loop's test where it can",
+                        names(tasks)
+                    )?,
                     Unit::Fused(tasks, _) => writeln!(text, "fused on {device}: {}", names(tasks))?,
                 }
             }

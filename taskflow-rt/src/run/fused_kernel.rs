@@ -7,6 +7,7 @@ use crate::ptx;
 use crate::sync::lock;
 use once_cell::sync::{Lazy, OnceCell};
 use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 
 /// They are never unloaded, which would wait for the whole GPU.
@@ -21,6 +22,8 @@ pub(super) struct FusedKernel {
     entry: &'static str,
     /// Empty once it has been compiled.
     ptx: Mutex<String>,
+    /// A thread has been started for it.
+    is_queued: AtomicBool,
     function: OnceCell<Result<Function>>,
 }
 
@@ -41,12 +44,24 @@ impl FusedKernel {
         }
         let FusedCode { ptx, entry, words } = recipe.code();
         ptx::dump_fused(|| ptx.clone())?;
-        let kernel = Self { gpu, words, entry, ptx: ptx.into(), function: OnceCell::new() };
+        let kernel = Self {
+            gpu,
+            words,
+            entry,
+            ptx: ptx.into(),
+            is_queued: false.into(),
+            function: OnceCell::new(),
+        };
         Ok(known.entry(key).or_insert(kernel.into()).clone())
     }
 
     pub(super) fn is_compiled(&self) -> bool {
         self.function.get().is_some()
+    }
+
+    /// Whether it has been compiled with no error.
+    pub(super) fn is_loaded(&self) -> bool {
+        self.function.get().is_some_and(Result::is_ok)
     }
 
     /// Compiles it, or waits for the thread that does.
@@ -56,14 +71,19 @@ impl FusedKernel {
     }
 }
 
-/// Has another thread compile them.
-pub(super) fn compile_later(kernels: Vec<Arc<FusedKernel>>) -> std::io::Result<()> {
+/// Has another thread compile those that none has been asked to.
+pub(super) fn compile_later(kernels: &[Arc<FusedKernel>]) -> Result<()> {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
     /// The driver's own handlers, which run after this, free what its compiler uses.
     extern "C" fn stop_compiling() {
         std::mem::forget(lock(&COMPILING));
+    }
+    let is_new = |kernel: &&Arc<FusedKernel>| !kernel.is_queued.swap(true, Relaxed);
+    let kernels = Vec::from_iter(kernels.iter().filter(is_new).cloned());
+    if kernels.is_empty() {
+        return Ok(());
     }
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| _ = atexit(stop_compiling));
@@ -75,5 +95,8 @@ pub(super) fn compile_later(kernels: Vec<Arc<FusedKernel>>) -> std::io::Result<(
             _ = kernel.function();
         }
     };
-    std::thread::Builder::new().name("taskflow-compiler".to_owned()).spawn(compile).map(drop)
+    match std::thread::Builder::new().name("taskflow-compiler".to_owned()).spawn(compile) {
+        Ok(_) => Ok(()),
+        Err(error) => fail!(Io, "cannot start the thread that compiles fused kernels: {error}"),
+    }
 }

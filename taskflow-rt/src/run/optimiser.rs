@@ -1,8 +1,10 @@
 //! When a flow is optimised.
 
 use super::fused_kernel::{FusedKernel, compile_later};
-use super::level::{Level, Proposal};
-use crate::error::{Error, ErrorKind, Result, fail};
+use super::level::Level;
+use crate::device::Device;
+use crate::error::{Error, Result, fail};
+use crate::optimise::{Arrangement, Recipe};
 use crate::ptx;
 use once_cell::sync::Lazy;
 use std::sync::Arc;
@@ -28,7 +30,7 @@ pub(super) struct Optimising {
     has_begun: bool,
     /// What the last proposal waits for.
     awaited: Vec<Arc<FusedKernel>>,
-    /// Why that proposal was given up.
+    /// Why a part of that proposal was given up.
     pub(super) failure: Option<Error>,
 }
 
@@ -70,38 +72,31 @@ impl Optimising {
             return Ok(());
         }
         let proposal = root.propose(owns_temporaries);
-        self.failure = None;
-        let is_ready = self.compile(&proposal).or_else(|error| match self.mode {
-            Optimiser::Eager => Err(error),
-            _ => {
-                self.failure = Some(error);
-                Ok(false)
+        (self.awaited, self.failure) = (Vec::new(), None);
+        for (device, recipe) in proposal.recipes() {
+            match (self.ask_for(device, recipe), self.mode) {
+                (Err(error), Optimiser::Eager) => return Err(error),
+                (outcome, _) => self.failure = self.failure.take().or(outcome.err()),
             }
-        })?;
-        root.install(Some(proposal).filter(|_| is_ready), self.mode)
+        }
+        compile_later(&self.awaited).unwrap_or_else(|error| self.failure = Some(error));
+        let is_ready = |device: &Device, arrangement: &Arrangement| {
+            let is_loaded =
+                |gpu, recipe| FusedKernel::of(gpu, recipe).is_ok_and(|kernel| kernel.is_loaded());
+            device
+                .as_gpu()
+                .is_none_or(|gpu| arrangement.recipes().all(|recipe| is_loaded(gpu, recipe)))
+        };
+        root.install(proposal, &is_ready, self.mode)
     }
 
-    /// Tells whether all the kernels are there.
-    fn compile(&mut self, proposal: &Proposal) -> Result<bool> {
-        let (asked, mut kernels) = (std::mem::take(&mut self.awaited), Vec::new());
-        for (device, recipe) in proposal.recipes() {
-            match device.as_gpu() {
-                Some(gpu) => kernels.push(FusedKernel::of(gpu, recipe)?),
-                None => ptx::dump_fused(|| recipe.code().ptx)?,
-            }
+    fn ask_for(&mut self, device: &Device, recipe: &Arc<Recipe>) -> Result<()> {
+        let Some(gpu) = device.as_gpu() else { return ptx::dump_fused(|| recipe.code().ptx) };
+        let kernel = FusedKernel::of(gpu, recipe)?;
+        if self.mode == Optimiser::Eager || kernel.is_compiled() {
+            return kernel.function().map(drop);
         }
-        if self.mode == Optimiser::Eager || kernels.iter().all(|kernel| kernel.is_compiled()) {
-            return kernels
-                .iter()
-                .try_for_each(|kernel| kernel.function().map(drop))
-                .map(|()| true);
-        }
-        if !asked.iter().map(Arc::as_ptr).eq(kernels.iter().map(Arc::as_ptr)) {
-            compile_later(kernels.clone()).map_err(|error| {
-                Error::new(ErrorKind::Io, format!("cannot start the thread that compiles: {error}"))
-            })?;
-        }
-        self.awaited = kernels;
-        Ok(false)
+        self.awaited.push(kernel);
+        Ok(())
     }
 }

@@ -178,6 +178,7 @@ impl Runner {
 
     fn prepare(&mut self) -> Result<()> {
         if self.stale != Stale::Nothing {
+            // Before each step, `stale` says what its failure would leave to be done again.
             let all = self.stale == Stale::Calls;
             if self.stale >= Stale::Arrangement && !self.root.script.tasks.entries.is_empty() {
                 self.stale = Stale::Plan;
@@ -204,11 +205,10 @@ impl Runner {
         self.take_edits()?;
         let mut text = String::new();
         self.root.propose(true).explain(&mut text, "").expect("a string takes any text");
-        Ok(match (&self.optimising.failure, text.is_empty()) {
-            (Some(error), _) => format!("the flow runs as it was written: {error}\n"),
-            (None, true) => "there is nothing to optimise\n".to_owned(),
-            (None, false) => text,
-        })
+        if let Some(error) = &self.optimising.failure {
+            text += &format!("some of this runs as it was written: {error}\n");
+        }
+        Ok(if text.is_empty() { "there is nothing to optimise\n".to_owned() } else { text })
     }
 
     /// The flow as it is planned, with the subflows of its last run.

@@ -9,7 +9,11 @@ use crate::error::Result;
 use crate::optimise::{self, Arrangement, Note, Recipe, Stretch, Temporaries};
 use crate::run::Optimiser;
 use gpu_kernels::kernel::param::Access;
+use std::cell::LazyCell;
 use std::sync::Arc;
+
+/// Whether all the kernels of an arrangement are there.
+type IsReady<'a> = &'a dyn Fn(&Device, &Arrangement) -> bool;
 
 /// How a level would be arranged.
 pub(in crate::run) struct Proposal {
@@ -88,6 +92,9 @@ impl Level {
             });
         };
         let arrange = |(device, tasks, dag): (&Device, Vec<u32>, _)| {
+            // An emulator steers nothing, but shows what a GPU would make of a body that is all on it.
+            let is_whole = device.emulates() && tasks.len() == self.script.tasks.len();
+            let is_pass = is_pass && (outer.is_some() || is_whole);
             let tasks = tasks.into_iter().map(|task| (task, &*found(task).1.arguments)).collect();
             let (arrangement, notes) = optimise::arrange(
                 &Stretch { device, tasks, dag, is_pass, writes: &writes },
@@ -102,10 +109,9 @@ impl Level {
             for (number, body) in bound.bodies().iter().enumerate() {
                 let is_copy = entry.control().is_some_and(|control| number >= control.bodies.len());
                 let device = bound.outlook.device.as_ref();
-                let is_pass = device.is_some()
-                    && entry
-                        .control()
-                        .is_some_and(|control| control.form.is_loop() && number < control.passes());
+                let is_pass = entry
+                    .control()
+                    .is_some_and(|control| control.form.is_loop() && number < control.passes());
                 bodies.push((
                     entry.task,
                     is_copy,
@@ -116,36 +122,42 @@ impl Level {
         Proposal { outline: self.script.outline.clone(), stretches, bodies }
     }
 
-    /// Makes anew the graphs that are not arranged as proposed, or with no proposal, as written.
+    /// Makes anew the graphs that are not arranged as proposed. Where an arrangement is not ready,
+    /// the tasks run as written. That needs no store which another has dropped: a store is dropped
+    /// only if each unit writes that data before it reads it.
     pub(in crate::run) fn install(
         &mut self,
-        proposal: Option<Proposal>,
+        proposal: Proposal,
+        is_ready: IsReady<'_>,
         mode: Optimiser,
     ) -> Result<()> {
-        self.install_within(None, proposal, mode).map(drop)
+        self.install_within(None, proposal, (is_ready, mode)).map(drop)
     }
 
     /// Tells whether the graph around it must be made anew.
     fn install_within(
         &mut self,
         outer: Option<&Device>,
-        proposal: Option<Proposal>,
-        mode: Optimiser,
+        Proposal { stretches, bodies, .. }: Proposal,
+        (is_ready, mode): (IsReady<'_>, Optimiser),
     ) -> Result<bool> {
-        let (wanted, mut bodies) = match proposal {
-            Some(Proposal { stretches, bodies, .. }) => (
-                stretches.into_iter().map(|(_, arrangement, _)| arrangement.into()).collect(),
-                bodies.into_iter(),
-            ),
-            None => (self.plain(outer), Vec::new().into_iter()),
+        let (plain, mut bodies) = (LazyCell::new(|| self.plain(outer)), bodies.into_iter());
+        let choose = |(number, (device, arrangement, _)): (usize, _)| match is_ready(
+            &device,
+            &arrangement,
+        ) {
+            true => Arc::new(arrangement),
+            false => plain[number].clone(),
         };
+        let wanted = Vec::from_iter(stretches.into_iter().enumerate().map(choose));
+        drop(plain);
         let mut changed =
             Vec::from_iter(wanted.iter().zip(&self.arrangements).map(|(new, old)| new != old));
         self.arrangements = wanted;
         for Bound { outlook, seat, nest, .. } in &mut self.bound {
             for body in nest.iter_mut().flat_map(|nest| &mut nest.bodies) {
-                let proposal = bodies.next().map(|(.., proposal)| proposal);
-                if body.install_within(outlook.device.as_ref(), proposal, mode)? {
+                let proposal = bodies.next().expect("it was proposed for this level").2;
+                if body.install_within(outlook.device.as_ref(), proposal, (is_ready, mode))? {
                     changed[if outer.is_some() { 0 } else { seat.group as usize }] = true;
                 }
             }
