@@ -32,8 +32,17 @@ pub(crate) struct StampLog {
 }
 
 impl StampLog {
-    pub(crate) fn new(gpu: &'static Gpu, spans: usize, has_bodies: bool) -> Result<Self> {
+    /// It is the `former` log of the same GPU, if that has room.
+    pub(crate) fn new(
+        gpu: &'static Gpu,
+        spans: usize,
+        has_bodies: bool,
+        former: Option<Self>,
+    ) -> Result<Self> {
         let room = 2 * spans + if has_bodies { MOST_IN_BODIES } else { 0 };
+        if let Some(former) = former.filter(|former| former.room >= room) {
+            return Ok(Self { spans, ..former });
+        }
         let memory = Allocation::new(gpu, (1 + room) * size_of::<Entry>())?;
         Ok(Self { memory, spans, room, cleared: Instant::now().into() })
     }

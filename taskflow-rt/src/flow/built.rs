@@ -50,7 +50,7 @@ impl<'a, H> Flow<'a, H> {
         self.runner.times = timed.then(|| self.runner.times.take().unwrap_or_default());
     }
 
-    /// Says when this flow is optimised, with all that is nested in it.
+    /// Says when this flow is optimised, with its bodies and nested flows. A subflow has its own setting.
     pub fn set_optimiser(&mut self, optimiser: Optimiser) {
         self.runner.set_optimiser(optimiser);
     }
