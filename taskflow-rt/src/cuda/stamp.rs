@@ -5,6 +5,7 @@ use super::{Allocation, Gpu, Helper};
 use crate::error::Result;
 use crate::sync::lock;
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -22,29 +23,34 @@ pub(crate) struct Stamp {
     pub(crate) ends: bool,
 }
 
+/// Logs' memory with its room. It is reused and never freed, which would wait for the whole GPU.
+static SPARE: Mutex<Vec<(Allocation, usize)>> = Mutex::new(Vec::new());
+
 /// The stamps of one graph's last launch.
 pub(crate) struct StampLog {
-    memory: Allocation,
+    memory: ManuallyDrop<Allocation>,
     spans: usize,
     /// Each stamp kernel can add one entry past the limit on those in bodies.
     room: usize,
     cleared: Mutex<Instant>,
 }
 
+impl Drop for StampLog {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        lock(&SPARE).push((unsafe { ManuallyDrop::take(&mut self.memory) }, self.room));
+    }
+}
+
 impl StampLog {
-    /// It is the `former` log of the same GPU, if that has room.
-    pub(crate) fn new(
-        gpu: &'static Gpu,
-        spans: usize,
-        has_bodies: bool,
-        former: Option<Self>,
-    ) -> Result<Self> {
-        let room = 2 * spans + if has_bodies { MOST_IN_BODIES } else { 0 };
-        if let Some(former) = former.filter(|former| former.room >= room) {
-            return Ok(Self { spans, ..former });
-        }
-        let memory = Allocation::new(gpu, (1 + room) * size_of::<Entry>())?;
-        Ok(Self { memory, spans, room, cleared: Instant::now().into() })
+    pub(crate) fn new(gpu: &'static Gpu, spans: usize, has_bodies: bool) -> Result<Self> {
+        let room = (2 * spans).next_power_of_two() + if has_bodies { MOST_IN_BODIES } else { 0 };
+        let mut spare = lock(&SPARE);
+        let memory = match spare.iter().rposition(|old| old.0.gpu == gpu && old.1 == room) {
+            Some(position) => spare.swap_remove(position).0,
+            None => Allocation::new(gpu, (1 + room) * size_of::<Entry>())?,
+        };
+        Ok(Self { memory: ManuallyDrop::new(memory), spans, room, cleared: Instant::now().into() })
     }
 
     pub(crate) fn kernel(&self, Stamp { span, ends }: Stamp, in_body: bool) -> Result<Helper> {
@@ -74,7 +80,7 @@ impl StampLog {
     /// The launch is over.
     pub(crate) unsafe fn read(&self) -> Result<Vec<(u32, Range<Instant>)>> {
         let (Allocation { gpu, address }, launch) =
-            (&self.memory, *lock(&self.cleared)..Instant::now());
+            (&*self.memory, *lock(&self.cleared)..Instant::now());
         let download = |len: usize| {
             let mut entries = vec![Entry::default(); len];
             // SAFETY: the caller's promise, and both sides have `len` entries.

@@ -128,7 +128,7 @@ impl GpuGraph {
     pub(super) fn new(
         device: &Device,
         mut layout: Layout,
-        mut former: Option<&mut Self>,
+        former: Option<&mut Self>,
     ) -> Result<Self> {
         let gpu = device.as_gpu().expect("it is a GPU");
         let has = |wanted: fn(Conditional) -> bool| {
@@ -146,11 +146,8 @@ impl GpuGraph {
             .records
             .iter()
             .for_each(|&at| layout.scratch[at..][..record.len()].copy_from_slice(&record));
-        let log = former.as_mut().and_then(|former| former.stamps.take());
-        let stamps = layout
-            .spans
-            .map(|spans| StampLog::new(gpu, spans as usize, steers, log))
-            .transpose()?;
+        let stamps =
+            layout.spans.map(|spans| StampLog::new(gpu, spans as usize, steers)).transpose()?;
         let (mut workspaces, mut scratch) = former
             .map(|former| {
                 (std::mem::take(&mut former.workspaces), std::mem::take(&mut former.scratch))

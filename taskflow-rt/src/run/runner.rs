@@ -139,13 +139,10 @@ impl Runner {
             return Ok(());
         }
         self.root.observe(scope);
-        let wanted = self.root.wants_stamps();
-        if self.root.has_wrong_stamps(wanted) {
-            self.stale = Stale::Plan;
-            self.root.replan(self.optimising.mode)?;
-            self.stale = Stale::Calls;
-        }
-        self.is_stamped = wanted;
+        let stale = std::mem::replace(&mut self.stale, Stale::Plan);
+        let any = self.root.restamp(self.optimising.mode)?;
+        self.stale = if any { stale.max(Stale::Values) } else { stale };
+        self.is_stamped = self.root.wants_stamps();
         Ok(())
     }
 

@@ -1,12 +1,13 @@
 //! Reports a level's steps, in a run that has observers.
 
-use super::{Bound, Level};
+use super::Level;
 use crate::describe::Role;
 use crate::error::Result;
 use crate::executor::{Context, Started};
 use crate::optimise::Arrangement;
 use crate::plan::Step;
 use crate::profile::{Scope, Span, SpanKind};
+use crate::run::Optimiser;
 use crate::run::drawing::Drawing;
 use crate::sync::lock;
 use rustc_hash::FxHashMap;
@@ -51,12 +52,16 @@ impl Level {
         self.observed.as_ref().is_some_and(|observed| observed.scope.times_gpus())
     }
 
-    /// Whether any GPU's graph has stamps though none are `wanted`, or the other way round.
-    pub(in crate::run) fn has_wrong_stamps(&self, wanted: bool) -> bool {
-        let mut bodies = self.bound.iter().flat_map(Bound::bodies);
-        let mut graphs = self.graphs.iter().filter_map(|graph| graph.as_gpu());
-        graphs.any(|graph| graph.stamps.is_some() != wanted)
-            || bodies.any(|body| body.has_wrong_stamps(wanted))
+    /// Makes anew the GPUs' graphs that must gain or lose their stamps, and tells whether there
+    /// were any. They wait to be prepared.
+    pub(in crate::run) fn restamp(&mut self, mode: Optimiser) -> Result<bool> {
+        let (wanted, mut any) = (self.wants_stamps(), false);
+        for group in 0..self.graphs.len() {
+            if self.graphs[group].as_gpu().is_some_and(|graph| graph.stamps.is_some() != wanted) {
+                (self.graphs[group], any) = (self.lower_group(group, mode)?, true);
+            }
+        }
+        self.bodies_mut().try_fold(any, |any, body| Ok(any | body.restamp(mode)?))
     }
 
     /// Sets or clears the scope of the level, and of all within it.
