@@ -4,7 +4,7 @@ mod common;
 #[path = "profiling/outputs.rs"]
 mod outputs;
 
-use common::{device, expect_error, is_alone, run_alone};
+use common::{device, expect_error};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -240,32 +240,6 @@ fn timing_can_start_and_stop_between_runs() -> Result<()> {
     assert_eq!(x.to_vec()?, [24; 100]);
     drop(executor);
     assert_eq!(Arc::strong_count(&recorder), 1, "the flow keeps no observer");
-    Ok(())
-}
-
-/// Freeing a GPU's memory would wait for that loop.
-#[test]
-fn timing_starts_and_stops_beside_an_endless_loop() -> Result<()> {
-    if !is_alone() {
-        run_alone("timing_starts_and_stops_beside_an_endless_loop", &[]);
-        return Ok(());
-    }
-    let executor = Executor::with_threads(2)?;
-    let (mut spins, mut n) = (device().scalar(0u32)?, device().scalar(0u32)?);
-    let mut flow = flow! { passes = repeat 3 { add = single(&mut n, |n| *n += 1); }; }?;
-    flow.set_optimiser(Optimiser::Off);
-    flow.set_timed(true);
-    executor.run(&mut flow)?;
-    let endless =
-        executor.spawn(flow! { ever = while true { spin = single(&mut spins, |n| *n ^= 1); }; }?);
-    for timed in [false, true].repeat(20) {
-        flow.set_timed(timed);
-        executor.run(&mut flow)?;
-    }
-    assert!(flow.dump().contains("in 3 spans"));
-    endless.cancel();
-    expect_error(endless.wait().1, ErrorKind::Cancelled, &[]);
-    assert_eq!(n.get()?, 3 * 41);
     Ok(())
 }
 

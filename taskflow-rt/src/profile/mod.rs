@@ -21,6 +21,11 @@ pub(crate) use times::Times;
 use crate::error::Result;
 use std::sync::Arc;
 
+/// Whether every run of this process has its GPUs timed.
+pub(crate) fn always_times_gpus() -> bool {
+    matches!(chrome::if_asked(), Ok(Some(_)))
+}
+
 /// The scope of a run that is about to start, unless nothing observes it. It has an executor's
 /// `observers`, a flow's `times`, and those that the environment and the features add.
 #[inline]

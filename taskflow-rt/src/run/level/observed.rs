@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::executor::{Context, Started};
 use crate::optimise::Arrangement;
 use crate::plan::Step;
-use crate::profile::{Scope, Span, SpanKind};
+use crate::profile::{self, Scope, Span, SpanKind};
 use crate::run::Optimiser;
 use crate::run::drawing::Drawing;
 use crate::sync::lock;
@@ -49,7 +49,8 @@ impl Level {
 
     /// Whether the GPUs' graphs that are made now get stamps.
     pub(in crate::run) fn wants_stamps(&self) -> bool {
-        self.observed.as_ref().is_some_and(|observed| observed.scope.times_gpus())
+        let own = self.observed.as_ref().map(|observed| observed.scope.times_gpus());
+        own.unwrap_or_else(profile::always_times_gpus)
     }
 
     /// Makes anew the GPUs' graphs that must gain or lose their stamps, and tells whether there
