@@ -1,13 +1,17 @@
-//! A re-run allocates nothing.
+//! A re-run allocates nothing, and long use leaves nothing behind.
 
 mod common;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use taskflow_rt::Result;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use taskflow_rt::algorithms::reduce;
 use taskflow_rt::prelude::*;
+use taskflow_rt::{Optimiser, Result};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 
 struct Counting;
 
@@ -15,11 +19,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.fetch_add(layout.size() as isize, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size() as isize, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(address, layout) }
     }
@@ -47,7 +53,7 @@ fn a_rerun_allocates_nothing_even_with_a_new_scalar() -> Result<()> {
         check = cpu(&hy, |y| assert_eq!(y[0], y[N - 1]));
         h2d_x, h2d_y -> saxpy -> d2h_y -> check;
     }?;
-    flow.set_optimiser(taskflow_rt::Optimiser::Eager);
+    flow.set_optimiser(Optimiser::Eager);
     // Borrowing a thread from rayon allocates, and only the CPU device needs one here.
     let executor = if device.is_gpu() { Executor::new() } else { Executor::with_threads(1)? };
     let mut run = |a| {
@@ -60,5 +66,72 @@ fn a_rerun_allocates_nothing_even_with_a_new_scalar() -> Result<()> {
     (1..=20).try_for_each(|a| run(a as f32))?;
     assert_eq!(ALLOCATIONS.get(), before);
     assert_eq!(hy.read()[0], 210.0);
+    Ok(())
+}
+
+/// The bytes of the GPU that no process has; zero on the CPU device.
+fn free_device_memory() -> usize {
+    let (mut free, mut total) = (0, 0);
+    if common::device().is_gpu() {
+        // Allocating makes the context current on this thread.
+        drop(common::device().zeros::<u8>(1));
+        // SAFETY: it is NVIDIA's library, and the function has this signature.
+        unsafe {
+            let driver = libloading::Library::new("libcuda.so.1").unwrap();
+            let ask = driver
+                .get::<unsafe extern "C" fn(&mut usize, &mut usize) -> i32>("cuMemGetInfo_v2");
+            assert_eq!(ask.unwrap()(&mut free, &mut total), 0);
+        }
+    }
+    free
+}
+
+/// Rebinds and runs one flow, and builds and drops others. Returns what that has added to the host's
+/// memory and to the device's, after a warm-up.
+fn soak(runs: usize, flows: usize) -> Result<[isize; 2]> {
+    let (device, executor) = (common::device(), Executor::with_threads(1)?);
+    let (ones, twos) = (device.filled(64, 1.0)?, device.filled(64, 2.0)?);
+    let (mut y, mut sum) = (device.zeros::<f32>(64)?, device.scalar(0.0)?);
+    let mut kept =
+        flow! { clear = fill(&mut y, 0.0); saxpy = saxpy(1.0, &ones, &mut y); clear -> saxpy; }?;
+    kept.set_optimiser(Optimiser::Eager);
+    let mut round = |runs, flows| {
+        for run in 0..runs {
+            kept.saxpy.set_x(if run % 2 == 0 { &ones } else { &twos });
+            executor.run(&mut kept)?;
+        }
+        for _ in 0..flows {
+            let (host, mut x) = (Host::from(vec![1.0; 5000]), device.zeros::<f32>(5000)?);
+            let mut flow = flow! {
+                up = copy(&host, &mut x);
+                twice = repeat 2 { sum = reduce(&x, &mut sum, 0.0, |a, b| a + b); };
+                up -> twice;
+            }?;
+            executor.run(&mut flow)?;
+        }
+        Result::<_>::Ok([LIVE_BYTES.load(Relaxed), -(free_device_memory() as isize)])
+    };
+    let (before, after) = (round(10, 10)?, round(runs, flows)?);
+    assert_eq!((y.to_vec()?, sum.get()?), (vec![2.0; 64], 5000.0));
+    Ok([after[0] - before[0], after[1] - before[1]])
+}
+
+#[test]
+fn rebinding_and_rebuilding_leave_nothing_on_the_heap() -> Result<()> {
+    if !common::is_alone() {
+        common::run_alone("rebinding_and_rebuilding_leave_nothing_on_the_heap", &[]);
+        return Ok(());
+    }
+    let [host, _] = soak(5000, 200)?;
+    assert!(host < 1000, "{host} bytes more");
+    Ok(())
+}
+
+#[test]
+#[ignore = "it takes half a minute, and needs the GPU to itself"]
+fn a_million_runs_and_ten_thousand_flows_leave_nothing_behind() -> Result<()> {
+    let [host, device] = soak(1_000_000, 10_000)?;
+    // The other tests of this program may be running.
+    assert!(host < 1 << 20 && device < 16 << 20, "{host} and {device} bytes more");
     Ok(())
 }

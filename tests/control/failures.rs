@@ -184,10 +184,10 @@ fn bodies_lie_at_most_64_deep() -> Result<()> {
     Ok(())
 }
 
-/// Freeing memory, or anything else that waits for the whole GPU, would hang here.
+/// Loading a kernel or replacing a graph waits for the whole GPU, and would hang here.
 #[test]
-fn a_flow_is_optimised_beside_an_endless_loop() -> Result<()> {
-    alone("a_flow_is_optimised_beside_an_endless_loop", || {
+fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {
+    alone("the_optimiser_does_not_wait_for_an_endless_loop", || {
         let (executor, go) = (Executor::new(), device().scalar(true)?);
         let (mut x, mut sum, mut turns) =
             (device().zeros(99)?, device().scalar(0)?, device().scalar(0)?);
@@ -207,9 +207,11 @@ fn a_flow_is_optimised_beside_an_endless_loop() -> Result<()> {
             executor.run(&mut flow)?;
             assert_eq!(sum.get()?, runs * 6 * 99);
         }
-        println!("fused: {}", flow.dump().contains("label=fused"));
         endless.cancel();
         expect_error(endless.wait().1, ErrorKind::Cancelled, &[]);
+        while !flow.dump().contains("label=fused") {
+            executor.run(&mut flow)?;
+        }
         Ok(())
     })
 }

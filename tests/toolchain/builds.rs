@@ -1,6 +1,6 @@
 //! Every way of building a crate that has kernels.
 
-use crate::project::{MAIN, Project, program};
+use crate::project::{MAIN, Project, first_program, program};
 use std::process::Command;
 
 fn occurrences(haystack: &[u8], needle: &str) -> usize {
@@ -9,8 +9,7 @@ fn occurrences(haystack: &[u8], needle: &str) -> usize {
 
 #[test]
 fn the_readmes_program_needs_one_dependency_line() {
-    let readme = include_str!("../../README.md");
-    let source = readme.split("```rust\n").nth(1).unwrap().split("```").next().unwrap();
+    let source = first_program();
     assert!(
         include_str!("../../examples/saxpy.rs").ends_with(source),
         "the example is the same program"

@@ -7,4 +7,5 @@ mod builds;
 mod crates;
 mod dependencies;
 mod drivers;
+mod installing;
 mod project;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+pub(crate) const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Adds one to the numbers 1 and 2 with the kernel `bump`, and prints the outcome.
 pub(crate) const MAIN: &str = r#"
@@ -20,6 +20,11 @@ fn main() {
     println!("{:?}", run());
 }
 "#;
+
+pub(crate) fn first_program() -> &'static str {
+    let readme = include_str!("../../README.md");
+    readme.split("```rust\n").nth(1).unwrap().split("```").next().unwrap()
+}
 
 /// One profile for all projects that need LTO, so that they share their dependencies' builds.
 pub(crate) const THIN_LTO: &str = "[profile.dev]\nlto = 'thin'\nstrip = true\npanic = 'abort'";
@@ -120,9 +125,13 @@ impl Project {
     }
 
     pub(crate) fn cargo(&self, arguments: &str) -> Said {
+        self.cargo_online(&format!("--offline {arguments}"))
+    }
+
+    pub(crate) fn cargo_online(&self, arguments: &str) -> Said {
         let _ = fs::remove_dir_all(self.path("ptx"));
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.arg("--offline").args(arguments.split(' '));
+        cargo.args(arguments.split(' '));
         self.run(
             cargo
                 .env("CARGO_TARGET_DIR", self.target())

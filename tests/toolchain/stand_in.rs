@@ -106,6 +106,10 @@ functions! {
     cuFuncGetAttribute(value: &mut u32) { *value = 1024 }
     cuFuncSetAttribute() {}
     cuLaunchKernel() {}
+    cuLinkCreate_v2() { made() }
+    cuLinkAddData_v2() {}
+    cuLinkComplete(_: usize, image: &mut usize) { *image = (&raw const BODIES).addr() }
+    cuLinkDestroy() { destroyed() }
 
     cuStreamCreate() {}
     cuStreamDestroy_v2() {}

@@ -1,6 +1,8 @@
 //! `flow!`: parse, resolve the names, check each block's graph, then write the builder calls that
 //! it all stands for.
 
+#[cfg(test)]
+mod fuzz;
 mod generate;
 mod graph;
 mod names;

@@ -30,7 +30,7 @@ functions! {
     cuMemHostGetDevicePointer_v2, cuMemsetD8Async, cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2,
     cuMemcpyDtoDAsync_v2,
     cuModuleLoadDataEx, cuModuleUnload, cuModuleGetFunction, cuFuncGetAttribute, cuFuncSetAttribute,
-    cuCtxGetLimit, cuCtxSetLimit,
+    cuLinkCreate_v2, cuLinkAddData_v2, cuLinkComplete, cuLinkDestroy, cuCtxGetLimit, cuCtxSetLimit,
     cuStreamCreate, cuStreamQuery, cuStreamSynchronize, cuEventCreate, cuEventRecord, cuEventSynchronize,
     cuGraphCreate, cuGraphDestroy, cuGraphAddEmptyNode, cuGraphAddKernelNode_v2, cuGraphAddMemcpyNode,
     cuGraphInstantiateWithFlags, cuGraphExecDestroy, cuGraphExecKernelNodeSetParams_v2,

@@ -130,6 +130,20 @@ impl Module {
     }
 }
 
+/// A module of ours, compiled for one GPU.
+pub(crate) struct Cubin {
+    gpu: &'static Gpu,
+    bytes: Vec<u8>,
+}
+
+impl Cubin {
+    /// It is never unloaded. This waits for all that the GPU is running.
+    pub(crate) fn load(&self, entry: &str) -> Result<Function> {
+        // SAFETY: it is all that the linker made.
+        unsafe { self.gpu.load_for_good(&self.bytes, entry) }
+    }
+}
+
 impl Gpu {
     /// One of the program's own kernels. The driver compiles it the first time that it is needed.
     pub(crate) fn function(&'static self, code: &KernelCode) -> Result<Function> {
@@ -139,7 +153,7 @@ impl Gpu {
         self.resident(code.key, if self.is_modern { code.sm_90 } else { code.sm_75 }, code.entry)
     }
 
-    /// [`load_for_good`](Self::load_for_good), once for each key.
+    /// Loads a module of ours once for each key, and never unloads it.
     pub(super) fn resident(&'static self, key: u64, ptx: &str, entry: &str) -> Result<Function> {
         static LOADED: Lazy<Mutex<HashMap<(usize, u64), Function>>> = Lazy::new(Mutex::default);
         let key = (self.number, key);
@@ -147,23 +161,56 @@ impl Gpu {
             return Ok(function);
         }
         // Compiling takes long, so it is done outside the lock, at the risk of doing it twice.
-        let function = self.load_for_good(ptx, entry)?;
+        // SAFETY: it ends in a NUL.
+        let function = unsafe { self.load_for_good(self.adapted(ptx).as_bytes(), entry) }?;
         Ok(*lock(&LOADED).entry(key).or_insert(function))
     }
 
-    /// Loads a module of ours, which has one entry, and is never unloaded.
-    pub(crate) fn load_for_good(&'static self, ptx: &str, entry: &str) -> Result<Function> {
-        let (mut ptx, waits) = (format!("{ptx}\0"), self.overlaps_launches);
-        if waits {
+    /// A module of ours as this GPU takes it, with a NUL at its end.
+    fn adapted(&self, ptx: &str) -> String {
+        let mut ptx = format!("{ptx}\0");
+        if self.overlaps_launches {
             ptx = ptx.replacen(".target sm_75", ".target sm_90", 1);
             let body =
                 ptx.find(".visible .entry").and_then(|at| Some(at + ptx[at..].find("\n{")? + 2));
             ptx.insert_str(body.expect("the module has its entry"), "\ngriddepcontrol.wait;");
         }
-        // SAFETY: the text ends in a NUL.
-        let module = ManuallyDrop::new(unsafe { Module::load(self, ptx.as_bytes()) }?);
+        ptx
+    }
+
+    /// # Safety
+    ///
+    /// That of [`Module::load`], and the image was [adapted](Self::adapted).
+    unsafe fn load_for_good(&'static self, image: &[u8], entry: &str) -> Result<Function> {
+        // SAFETY: the caller's promise.
+        let module = ManuallyDrop::new(unsafe { Module::load(self, image) }?);
         let function = module.function(entry)?.expect("the module was made for this entry");
-        Ok(Function { waits, ..function })
+        Ok(Function { waits: self.overlaps_launches, ..function })
+    }
+
+    /// Compiles a module of ours. Loading its PTX would hold up every launch for as long as that takes.
+    pub(crate) fn compile(&'static self, ptx: &str) -> Result<Cubin> {
+        let (mut ptx, mut linker, mut image, mut len) =
+            (self.adapted(ptx), null_mut(), null_mut(), 0);
+        let (text, kind) = (ptx.as_mut_ptr().cast(), sys::CUjitInputType::CU_JIT_INPUT_PTX);
+        self.enter()?;
+        // SAFETY: the text has this length, and the image is the linker's until that is destroyed.
+        unsafe {
+            call!(cuLinkCreate_v2(0, null_mut(), null_mut(), &mut linker))?;
+            let bytes = call!(cuLinkAddData_v2(
+                linker,
+                kind,
+                text,
+                ptx.len(),
+                c"fused".as_ptr(),
+                0,
+                null_mut(),
+                null_mut()
+            ))
+            .and_then(|()| call!(cuLinkComplete(linker, &mut image, &mut len)))
+            .map(|()| std::slice::from_raw_parts(image.cast::<u8>(), len).to_vec());
+            call!(cuLinkDestroy(linker)).and(bytes).map(|bytes| Cubin { gpu: self, bytes })
+        }
     }
 
     fn deepen_stack(&self) -> Result<()> {

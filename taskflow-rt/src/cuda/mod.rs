@@ -21,7 +21,7 @@ pub(crate) use cublas::{Cublas, Recording};
 pub(crate) use driver::gpu_count;
 pub(crate) use gpu::Gpu;
 pub(crate) use graph::{Conditional, End, Graph, Operation};
-pub(crate) use kernel::{Function, Module};
+pub(crate) use kernel::{Cubin, Function, Module};
 pub(crate) use memory::{Allocation, Pinned};
 pub(crate) use steer::{Helper, KeySource, STEER_PTX, Steer};
 pub(crate) use stream::Stream;

@@ -1,6 +1,6 @@
 //! Fused kernels, which the driver compiles while flows go on running unfused.
 
-use crate::cuda::{Function, Gpu};
+use crate::cuda::{Cubin, Function, Gpu};
 use crate::error::{Result, fail};
 use crate::optimise::{FusedCode, Recipe, Word};
 use crate::ptx;
@@ -24,6 +24,7 @@ pub(super) struct FusedKernel {
     ptx: Mutex<String>,
     /// A thread has been started for it.
     is_queued: AtomicBool,
+    cubin: OnceCell<Result<Cubin>>,
     function: OnceCell<Result<Function>>,
 }
 
@@ -50,24 +51,30 @@ impl FusedKernel {
             entry,
             ptx: ptx.into(),
             is_queued: false.into(),
+            cubin: OnceCell::new(),
             function: OnceCell::new(),
         };
         Ok(known.entry(key).or_insert(kernel.into()).clone())
     }
 
     pub(super) fn is_compiled(&self) -> bool {
-        self.function.get().is_some()
+        self.cubin.get().is_some()
     }
 
-    /// Whether it has been compiled with no error.
+    /// Whether it has been loaded with no error.
     pub(super) fn is_loaded(&self) -> bool {
         self.function.get().is_some_and(Result::is_ok)
     }
 
     /// Compiles it, or waits for the thread that does.
+    fn cubin(&self) -> &Result<Cubin> {
+        self.cubin.get_or_init(|| self.gpu.compile(&std::mem::take(&mut *lock(&self.ptx))))
+    }
+
+    /// Loads it, the first time.
     pub(super) fn function(&self) -> Result<Function> {
-        let compile = || self.gpu.load_for_good(&std::mem::take(&mut *lock(&self.ptx)), self.entry);
-        self.function.get_or_init(compile).clone()
+        let load = || self.cubin().as_ref().map_err(Clone::clone)?.load(self.entry);
+        self.function.get_or_init(load).clone()
     }
 }
 
@@ -92,7 +99,7 @@ pub(super) fn compile_later(kernels: &[Arc<FusedKernel>]) -> Result<()> {
         for kernel in kernels {
             let _compiling = lock(&COMPILING);
             // An error stays in the kernel, for the flow to find.
-            _ = kernel.function();
+            _ = kernel.cubin();
         }
     };
     match std::thread::Builder::new().name("taskflow-compiler".to_owned()).spawn(compile) {

@@ -1,6 +1,7 @@
 //! The CUDA device: a graph of calls, instantiated once and updated in place.
 
 use super::call::{Seat, Setting, Work};
+use super::calm::Looping;
 use super::gpu_fusion::node_and_step;
 use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, Steering, TaskNode};
 use crate::cuda::{Conditional, Gpu, Graph, Helper, KeySource, Operation, Steer, Stream};
@@ -42,6 +43,7 @@ pub(super) struct GpuGraph {
     polls: AtomicU32,
     prints: bool,
     loops: bool,
+    looping: Mutex<Option<Looping>>,
 }
 
 impl Interrupt for Stream {
@@ -171,6 +173,7 @@ impl GpuGraph {
             polls: 0.into(),
             prints: false,
             loops,
+            looping: Mutex::default(),
         })
     }
 
@@ -384,17 +387,22 @@ impl GpuGraph {
             stop.listen(&self.stream);
             stop.check()?;
         }
-        let mut graph = lock(&self.graph);
+        let (looping, mut graph) = (self.loops.then(Looping::new), lock(&self.graph));
         // SAFETY: the caller's promise.
         unsafe { graph.as_mut().expect("it was instantiated").launch(&self.stream) }
-            .map_err(|error| self.suspect_all(error))
+            .map_err(|error| self.suspect_all(error))?;
+        if looping.is_some() {
+            *lock(&self.looping) = looping;
+        }
+        Ok(())
     }
 
     /// # Safety
     ///
     /// The launch is over.
     pub(super) unsafe fn finish(&self) -> Result<()> {
-        let cancelled = self.loops && self.stream.is_cancelled();
+        let cancelled =
+            self.loops && lock(&self.looping).take().is_some() && self.stream.is_cancelled();
         let outcome = lock(&self.outcome).take().unwrap_or(Ok(()));
         let outcome =
             outcome.and_then(|()| if self.prints { self.stream.flush_prints() } else { Ok(()) });

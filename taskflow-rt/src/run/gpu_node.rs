@@ -16,9 +16,11 @@ use crate::describe::{Case, Key, Outline};
 use crate::error::{Error, Result};
 use std::sync::Arc;
 
-/// The passes that such a loop has within its WHILE node. Each that is turned off still costs its
-/// launches, once.
-const UNROLLED: usize = 4;
+/// The passes that such a loop has within its WHILE node, given the kernels of one. Each that is turned
+/// off still costs its launches, once.
+pub(super) fn unrolled(kernels: usize) -> usize {
+    if kernels <= 2 { 8 } else { 4 }
+}
 
 /// The most workspaces that a position remembers, so that wide graphs take linear time.
 const MOST_FREE: usize = 8;
@@ -154,7 +156,8 @@ pub(super) struct Cycle {
     pub(super) counts: bool,
     /// The bodies, which take turns.
     pub(super) passes: usize,
-    pub(super) unrolls: bool,
+    /// The passes of one trip, if it is unrolled.
+    pub(super) unrolled: Option<usize>,
 }
 
 /// Adds the body of this number at a position, and returns the position after it.
@@ -330,7 +333,7 @@ impl Layout {
         site: Site,
         at: Position,
         source: Source,
-        Cycle { counts, passes, unrolls }: Cycle,
+        Cycle { counts, passes, unrolled }: Cycle,
         lower: LowerBody<'_>,
     ) -> Result<(Position, Source)> {
         let scratch = self.scratch.len();
@@ -341,7 +344,8 @@ impl Layout {
         let (node, mut end) =
             self.conditional(site, at, (source, scratch, Steer::Enter), Conditional::While);
         self.body(site, ((node, 0), &mut end), |layout, mut at| {
-            let all = if unrolls { (UNROLLED / passes).max(1) * passes } else { passes };
+            let (all, unrolls) =
+                (unrolled.map_or(1, |all| (all / passes).max(1)) * passes, unrolled.is_some());
             let record = unrolls.then_some(scratch + Steer::RECORD_WORD);
             let mut copies: Vec<Vec<usize>> = Vec::new();
             for pass in 0..all {
@@ -387,7 +391,7 @@ mod tests {
         let routine = |layout: &mut Layout, at| layout.task(site, at, 0, (true, true), None);
         let first = routine(&mut layout, Position::default());
         let (left, right) = (routine(&mut layout, first.clone()), routine(&mut layout, first));
-        let cycle = Cycle { counts: true, passes: 1, unrolls: false };
+        let cycle = Cycle { counts: true, passes: 1, unrolled: None };
         let body = &mut |layout: &mut Layout, _, at| Ok(routine(layout, at));
         let (looped, _) = layout.cycle(site, left.clone(), Source::None, cycle, body).unwrap();
         routine(&mut layout, left);

@@ -4,6 +4,7 @@
 //! of a script, with its own plan and graphs. A [`Runner`] is a tree of levels, and holds its data.
 
 mod call;
+mod calm;
 mod cpu_graph;
 mod cpu_routine;
 mod device_graph;

@@ -1,5 +1,6 @@
 //! When a flow is optimised.
 
+use super::calm::Calm;
 use super::fused_kernel::{FusedKernel, compile_later};
 use super::level::Level;
 use crate::device::Device;
@@ -18,7 +19,7 @@ pub enum Optimiser {
     /// Never: each task is a node of its own.
     Off,
     /// From the second run on, once another thread has compiled the fused kernels. No run waits for
-    /// that. It is the default.
+    /// the compiler. It is the default.
     Deferred,
     /// Before the next run, which waits for the compiler.
     Eager,
@@ -55,26 +56,36 @@ impl Optimising {
         MODE.clone().map(Self::new)
     }
 
-    /// Whether the run of this number should look at the plan again, though the flow is unchanged.
+    /// If the run of this number should look at the plan again, though the flow is unchanged, the calm
+    /// in which to do so.
     #[inline]
-    pub(super) fn is_due(&mut self, run: u64) -> bool {
-        if !self.has_begun {
-            self.has_begun = self.mode == Optimiser::Deferred && run > 1;
-            return self.has_begun;
-        }
-        !self.awaited.is_empty() && self.awaited.iter().all(|kernel| kernel.is_compiled())
+    pub(super) fn when_due(&mut self, run: u64) -> Option<Calm> {
+        let is_due = match self.has_begun {
+            true => {
+                !self.awaited.is_empty() && self.awaited.iter().all(|kernel| kernel.is_compiled())
+            }
+            false => self.mode == Optimiser::Deferred && run > 1,
+        };
+        let calm = is_due.then(Calm::new)??;
+        self.has_begun = true;
+        Some(calm)
     }
 
     /// Gives the flow the best arrangement whose kernels are there. `owns_temporaries` tells that
     /// no outer run can see them.
-    pub(super) fn arrange(&mut self, root: &mut Level, owns_temporaries: bool) -> Result<()> {
+    pub(super) fn arrange(
+        &mut self,
+        root: &mut Level,
+        owns_temporaries: bool,
+        calm: Option<&Calm>,
+    ) -> Result<()> {
         if !self.has_begun {
             return Ok(());
         }
         let proposal = root.propose(owns_temporaries);
         (self.awaited, self.failure) = (Vec::new(), None);
         for (device, recipe) in proposal.recipes() {
-            match (self.ask_for(device, recipe), self.mode) {
+            match (self.ask_for((device, recipe), calm), self.mode) {
                 (Err(error), Optimiser::Eager) => return Err(error),
                 (outcome, _) => self.failure = self.failure.take().or(outcome.err()),
             }
@@ -90,10 +101,17 @@ impl Optimising {
         root.install(proposal, &is_ready, self.mode)
     }
 
-    fn ask_for(&mut self, device: &Device, recipe: &Arc<Recipe>) -> Result<()> {
+    fn ask_for(
+        &mut self,
+        (device, recipe): (&Device, &Arc<Recipe>),
+        calm: Option<&Calm>,
+    ) -> Result<()> {
         let Some(gpu) = device.as_gpu() else { return ptx::dump_fused(|| recipe.code().ptx) };
         let kernel = FusedKernel::of(gpu, recipe)?;
-        if self.mode == Optimiser::Eager || kernel.is_compiled() {
+        if self.mode == Optimiser::Eager
+            || kernel.is_loaded()
+            || calm.is_some() && kernel.is_compiled()
+        {
             return kernel.function().map(drop);
         }
         self.awaited.push(kernel);

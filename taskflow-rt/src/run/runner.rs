@@ -1,5 +1,6 @@
 //! A built flow: what it checks and prepares before a run, and what it leaves after one.
 
+use super::calm::Calm;
 use super::drawing::Drawing;
 use super::level::Level;
 use super::optimiser::{Optimiser, Optimising};
@@ -57,7 +58,7 @@ impl Runner {
             runner.stale = Stale::Nothing;
         }
         runner.rebind()?;
-        runner.prepare()?;
+        runner.prepare(None)?;
         Ok(runner)
     }
 
@@ -104,10 +105,12 @@ impl Runner {
             self.stale = self.stale.max(Stale::Calls);
         }
         self.root.run += 1;
-        if self.optimising.is_due(self.root.run) | self.usage.note_inheritance() {
+        let has_arguments = !self.root.script.tasks.entries.is_empty();
+        let calm = has_arguments.then(|| self.optimising.when_due(self.root.run)).flatten();
+        if calm.is_some() | self.usage.note_inheritance() {
             self.stale = self.stale.max(Stale::Arrangement);
         }
-        self.prepare()
+        self.prepare(calm)
             .and_then(|()| self.usage.check_contents(&self.root.script.outline))
             // SAFETY: the caller's promise, and no task has started.
             .and_then(|()| unsafe { self.usage.clear_unsure_outputs() })
@@ -176,13 +179,17 @@ impl Runner {
         Ok(())
     }
 
-    fn prepare(&mut self) -> Result<()> {
+    fn prepare(&mut self, calm: Option<Calm>) -> Result<()> {
         if self.stale != Stale::Nothing {
             // Before each step, `stale` says what its failure would leave to be done again.
             let all = self.stale == Stale::Calls;
             if self.stale >= Stale::Arrangement && !self.root.script.tasks.entries.is_empty() {
                 self.stale = Stale::Plan;
-                self.optimising.arrange(&mut self.root, self.usage.owns_temporaries)?;
+                self.optimising.arrange(
+                    &mut self.root,
+                    self.usage.owns_temporaries,
+                    calm.as_ref(),
+                )?;
             }
             self.stale = Stale::Calls;
             self.root.prepare(all, None)?;

@@ -11,7 +11,7 @@ use crate::run::cpu_graph::CpuGraph;
 use crate::run::device_graph::DeviceGraph;
 use crate::run::gpu_fusion::GpuFusion;
 use crate::run::gpu_graph::GpuGraph;
-use crate::run::gpu_node::{Cycle, Layout, Position, Site, Source};
+use crate::run::gpu_node::{Cycle, Layout, Position, Site, Source, unrolled};
 use crate::run::script::Control;
 
 /// A larger body gains little by being unrolled.
@@ -110,6 +110,16 @@ impl Level {
             && units.iter().all(|unit| !matches!(*unit, Unit::Alone(task) if !obeys(&self.bound[self.number(task)])))
     }
 
+    /// Those of a body that can be unrolled.
+    fn kernels(&self) -> usize {
+        let is_idle = |unit: &&Unit| match **unit {
+            Unit::Alone(task) => self.bound[self.number(task)].arguments.role == Role::Renamed,
+            Unit::Dropped(_) => true,
+            Unit::Fused(..) => false,
+        };
+        self.arrangements[0].units.iter().filter(|unit| !is_idle(unit)).count()
+    }
+
     /// All of a body of the task at `site`.
     fn lower(
         &mut self,
@@ -136,8 +146,9 @@ impl Bound {
         let scalar = self.arguments.data().next().map(|(_, data)| data.region.clone());
         let source = Source::Condition { scalar, zero: key.zero };
         let bodies = self.bodies_mut();
-        let (arms, unrolls) =
-            (bodies.len(), layout.is_optimised && bodies.iter().all(Level::can_unroll));
+        let unrolls = layout.is_optimised && bodies.iter().all(Level::can_unroll);
+        let (arms, unrolled) =
+            (bodies.len(), bodies.first().filter(|_| unrolls).map(|body| unrolled(body.kernels())));
         let mut lower =
             |layout: &mut Layout, body: usize, at| bodies[body].lower((gpu, layout), site, at);
         if let Form::Switch(cases) = &control.form {
@@ -145,7 +156,7 @@ impl Bound {
         }
         let (counts, passes) = (matches!(control.form, Form::Repeat), control.passes());
         let (end, unfinished) =
-            layout.cycle(site, at, source, Cycle { counts, passes, unrolls }, &mut lower)?;
+            layout.cycle(site, at, source, Cycle { counts, passes, unrolled }, &mut lower)?;
         if passes == 1 {
             return Ok(end);
         }
@@ -154,7 +165,7 @@ impl Bound {
                 site,
                 end,
                 unfinished,
-                Cycle { counts: true, passes: 1, unrolls: false },
+                Cycle { counts: true, passes: 1, unrolled: None },
                 &mut |layout, _, at| lower(layout, passes, at),
             )
             .map(|(end, _)| end)
