@@ -450,6 +450,22 @@ fn by_default_the_first_run_is_as_written_and_a_later_one_is_fused() -> Result<(
 }
 
 #[test]
+fn a_process_may_end_while_its_kernels_are_compiled() -> Result<()> {
+    if !common::is_alone() {
+        let uncached = [("CUDA_CACHE_DISABLE", "1"), ("TASKFLOW_OPTIMISER", "deferred")];
+        common::run_alone("a_process_may_end_while_its_kernels_are_compiled", &uncached);
+        return Ok(());
+    }
+    let (mut x, mut builder) = (device().zeros::<f32>(99)?, FlowBuilder::new());
+    builder.infer_edges();
+    (0..150).for_each(|_| _ = builder.add("", for_each(&mut x, |x| *x = x.sin().abs())));
+    Executor::new().run_n(&mut builder.build()?, 2)?;
+    timing::linger();
+    assert_eq!(x.to_vec()?, [0.0; 99]);
+    Ok(())
+}
+
+#[test]
 fn the_environment_sets_the_default() -> Result<()> {
     let name = "the_environment_sets_the_default";
     if !common::is_alone() {

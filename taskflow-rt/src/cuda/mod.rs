@@ -23,5 +23,5 @@ pub(crate) use gpu::Gpu;
 pub(crate) use graph::{Conditional, End, Graph, Operation};
 pub(crate) use kernel::{Cubin, Function, Module};
 pub(crate) use memory::{Allocation, Pinned};
-pub(crate) use steer::{Helper, KeySource, STEER_PTX, Steer};
+pub(crate) use steer::{Helper, KeySource, SIGNAL_PTX, STEER_PTX, Steer};
 pub(crate) use stream::Stream;

@@ -9,6 +9,8 @@ use std::mem::offset_of;
 /// The most parameters of any of them.
 pub(super) const WORDS: usize = 11;
 
+/// The smallest of them.
+pub(crate) const SIGNAL_PTX: &str = include_str!("signal.ptx");
 /// The kernel that steers. With a null `failed` it does only the steps that are fused into it.
 pub(crate) const STEER_PTX: &str = include_str!("steer.ptx");
 
@@ -90,7 +92,7 @@ impl Gpu {
 impl Stream {
     /// Tells the host that the graph has ended.
     pub(super) fn signal(&self) -> Result<Helper> {
-        self.gpu().helper(0, (include_str!("signal.ptx"), "signal"), &[self.done_address() as u64])
+        self.gpu().helper(0, (SIGNAL_PTX, "signal"), &[self.done_address() as u64])
     }
 
     /// Fails as `node`, in the panic record at `record`, if the number at `count` exceeds `most`.

@@ -1,6 +1,6 @@
 //! Fused kernels, which the driver compiles while flows go on running unfused.
 
-use crate::cuda::{Cubin, Function, Gpu};
+use crate::cuda::{Cubin, Function, Gpu, SIGNAL_PTX};
 use crate::error::{Result, fail};
 use crate::optimise::{FusedCode, Recipe, Word};
 use crate::ptx;
@@ -83,7 +83,7 @@ pub(super) fn compile_later(kernels: &[Arc<FusedKernel>]) -> Result<()> {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
-    /// The driver's own handlers, which run after this, free what its compiler uses.
+    /// The compiler's own handlers, which run after this, free what it uses.
     extern "C" fn stop_compiling() {
         std::mem::forget(lock(&COMPILING));
     }
@@ -93,7 +93,11 @@ pub(super) fn compile_later(kernels: &[Arc<FusedKernel>]) -> Result<()> {
         return Ok(());
     }
     static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| _ = atexit(stop_compiling));
+    REGISTERED.call_once(|| {
+        // Handlers run in reverse order, and the compiler adds its own when it is first used.
+        _ = kernels[0].gpu.compile(SIGNAL_PTX);
+        _ = atexit(stop_compiling);
+    });
 
     let compile = move || {
         for kernel in kernels {
