@@ -60,6 +60,8 @@ fn a_rerun_allocates_nothing_even_with_a_new_scalar() -> Result<()> {
         flow.saxpy.set_a(a);
         executor.run(&mut flow)
     };
+    // The first run makes the graph, and the second looks up the function that updates it.
+    run(0.0)?;
     run(0.0)?;
 
     let before = ALLOCATIONS.get();
