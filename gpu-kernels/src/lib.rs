@@ -16,6 +16,8 @@ mod intrinsics;
 pub mod kernel;
 pub mod math;
 pub mod misc;
+#[cfg(feature = "bytemuck")]
+mod plain;
 mod print;
 pub mod registry;
 pub mod shared;
@@ -23,6 +25,8 @@ pub mod thread;
 pub mod warp;
 
 pub use device_copy::{Aligned, DeviceCopy, HasAtomic, SliceElement, Zeroable};
+#[cfg(feature = "bytemuck")]
+pub use plain::Plain;
 
 pub use half;
 

@@ -56,15 +56,19 @@ mod flow;
 
 #[cfg(feature = "blas")]
 pub mod blas;
+mod doctor;
 
 pub use data::{Buffer, Data, Host, Output, ReadGuard, Scalar, View, WriteGuard};
 pub use device::{Device, DeviceInfo};
+pub use doctor::{Diagnosis, Finding, KernelReport, Severity, doctor};
 pub use error::{BoxError, Error, ErrorKind, Location, Result, ThreadId};
 pub use executor::{Executor, Semaphore};
 pub use flow::{
     Arm, Body, Choice, Condition, ControlHandle, Flow, FlowBuilder, Pipeline, Promise, Running,
     SubflowHandle, branch, nest, repeat, repeat_while, subflow, switch,
 };
+#[cfg(feature = "bytemuck")]
+pub use gpu_kernels::Plain;
 pub use gpu_kernels::half::{self, bf16, f16};
 pub use gpu_kernels::kernel::Index;
 pub use gpu_kernels::math::FloatExt;

@@ -106,6 +106,16 @@ pub(crate) struct Cublas {
 }
 
 impl Cublas {
+    /// The file that is loaded, and its major, minor and patch version.
+    pub(crate) fn version() -> Result<(&'static str, [i32; 3])> {
+        let (loaded, mut version) = (Loaded::get()?, [0; 3]);
+        for (property, part) in (0..).zip(&mut version) {
+            // SAFETY: the properties 0 to 2 are these, and it only writes the number.
+            unsafe { invoke!(loaded, "cublasGetProperty", property => i32, part => *mut i32) }?;
+        }
+        Ok((&loaded.file, version))
+    }
+
     /// It allocates, so no capture may be in progress on this thread.
     pub(crate) fn new(gpu: &'static Gpu) -> Result<Self> {
         let loaded = Loaded::get()?;

@@ -39,6 +39,7 @@ functions! {
     cuStreamBeginCapture_v2, cuStreamEndCapture, cuStreamDestroy_v2, cuGraphGetNodes, cuGraphNodeGetType,
     cuGraphChildGraphNodeGetGraph, cuGraphKernelNodeGetParams_v2, cuGraphKernelNodeGetAttribute,
     cuThreadExchangeStreamCaptureMode, cuLaunchKernel,
+    cuPointerGetAttributes, cuStreamGetCtx, cuStreamIsCapturing, cuStreamWaitEvent, cuEventDestroy_v2,
 }
 
 /// Calls the driver, in an `unsafe` block, and checks the status.
@@ -78,7 +79,7 @@ fn describe(status: CUresult, function: &str) -> Error {
 }
 
 /// Fails unless the driver, which has been found, has this function.
-pub(super) fn require(function: &str, release: &str) -> Result<()> {
+fn require(function: &str, release: &str) -> Result<()> {
     // SAFETY: the symbol is only looked up.
     match unsafe { sys::culib().get::<*const ()>(function) } {
         Ok(_) => Ok(()),
@@ -88,14 +89,28 @@ pub(super) fn require(function: &str, release: &str) -> Result<()> {
     }
 }
 
-/// Whether the driver, which has started, has every kind of conditional node and of edge.
-pub(super) fn has_newer_graphs() -> Result<bool> {
+/// The newest CUDA of the driver, which has started, as 1000 times the major plus 10 times the minor.
+fn version() -> Result<i32> {
     let mut version = 0;
     // SAFETY: it is given a place to write to.
-    unsafe { call!(cuDriverGetVersion(&mut version)) }?;
+    unsafe { call!(cuDriverGetVersion(&mut version)) }.map(|()| version)
+}
+
+/// The same, as people write it.
+pub(crate) fn cuda_release() -> Result<String> {
+    version().map(|version| format!("CUDA {}.{}", version / 1000, version % 1000 / 10))
+}
+
+/// Fails unless the driver, which has been found, can tell the sizes of a kernel's parameters.
+pub(crate) fn require_parameter_sizes() -> Result<()> {
+    require("cuFuncGetParamInfo", "550 (CUDA 12.4)")
+}
+
+/// Whether the driver, which has started, has every kind of conditional node and of edge.
+pub(crate) fn has_newer_graphs() -> Result<bool> {
     let functions =
         ["cuGraphConditionalHandleCreate", "cuGraphAddNode_v2", "cuGraphAddDependencies_v2"];
-    Ok(version >= SWITCH_VERSION && functions.iter().all(|name| require(name, "").is_ok()))
+    Ok(version()? >= SWITCH_VERSION && functions.iter().all(|name| require(name, "").is_ok()))
 }
 
 /// Starts the driver, the first time, and counts the GPUs.
@@ -117,7 +132,7 @@ fn start() -> Result<usize> {
 
     // The first four have always been there, and tell a stub or an old driver from a broken one.
     require(&FUNCTIONS[..4])?;
-    let (mut version, mut count) = (0, 0);
+    let mut count = 0;
     // SAFETY: each function exists by the time it is called, and is given a place to write to.
     unsafe {
         match functions::cuInit(0) {
@@ -126,12 +141,11 @@ fn start() -> Result<usize> {
             }
             status => check(status, "cuInit")?,
         }
-        call!(cuDriverGetVersion(&mut version))?;
-        if version < OLDEST_VERSION {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
+        if version()? < OLDEST_VERSION {
+            let release = cuda_release()?;
             fail!(
                 Driver,
-                "the NVIDIA driver is too old: it has CUDA {major}.{minor}; update it to 530 (CUDA 12.1) or later"
+                "the NVIDIA driver is too old: it has {release}; update it to 530 (CUDA 12.1) or later"
             );
         }
         require(FUNCTIONS)?;

@@ -22,7 +22,7 @@ pub(crate) struct Gpu {
     /// Whether its graphs may have loops and branches.
     pub(crate) steers: bool,
     /// Whether it is given the PTX for compute capability 9.0.
-    pub(super) is_modern: bool,
+    pub(crate) is_modern: bool,
     /// Whether a kernel of ours can be launched while the one before it ends.
     pub(super) overlaps_launches: bool,
     pub(super) context: CUcontext,

@@ -36,6 +36,15 @@ unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
 
+/// # Safety
+///
+/// The function's module is loaded.
+unsafe fn attribute(function: CUfunction, name: Attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the caller's promise, and it is given a place to write to.
+    unsafe { call!(cuFuncGetAttribute(&mut value, name, function)) }.map(|()| value as u32)
+}
+
 /// Compiled code on one GPU.
 pub(crate) struct Module {
     pub(crate) gpu: &'static Gpu,
@@ -94,10 +103,7 @@ impl Module {
                 CUresult::CUDA_ERROR_NOT_FOUND => return Ok(None),
                 status => check(status, "cuModuleGetFunction")?,
             }
-            let get = |attribute| {
-                let mut value = 0;
-                call!(cuFuncGetAttribute(&mut value, attribute, raw)).map(|()| value as u32)
-            };
+            let get = |name| attribute(raw, name);
             let max_threads = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
             let shared_bytes = get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             // Without this a launch may ask for only 48 kB.
@@ -113,7 +119,7 @@ impl Module {
 
     /// The size of each parameter of one of this module's functions.
     pub(crate) fn parameter_sizes(&self, function: Function) -> Result<Vec<usize>> {
-        driver::require("cuFuncGetParamInfo", "550 (CUDA 12.4)")?;
+        driver::require_parameter_sizes()?;
         self.gpu.enter()?;
         let mut sizes = Vec::new();
         loop {
@@ -136,6 +142,22 @@ impl Gpu {
         if code.recursive {
             self.deepen_stack()?;
         }
+        self.compiled(code)
+    }
+
+    /// The registers and the bytes of local memory that each thread of such a kernel takes.
+    pub(crate) fn thread_needs(&'static self, code: &KernelCode) -> Result<[u32; 2]> {
+        let raw = self.compiled(code)?.raw;
+        self.enter()?;
+        // SAFETY: the module is never unloaded.
+        let get = |name| unsafe { attribute(raw, name) };
+        Ok([
+            get(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            get(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+        ])
+    }
+
+    fn compiled(&'static self, code: &KernelCode) -> Result<Function> {
         self.resident(code.key, if self.is_modern { code.sm_90 } else { code.sm_75 }, code.entry)
     }
 

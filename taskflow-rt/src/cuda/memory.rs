@@ -2,8 +2,11 @@
 
 use super::Gpu;
 use super::driver::call;
-use crate::error::Result;
-use cudarc::driver::sys::{self, CUstream};
+use crate::error::{Result, fail};
+use cudarc::driver::sys::{
+    self, CUcontext, CUmemorytype, CUpointer_attribute as Attribute, CUstream,
+};
+use std::ffi::c_void;
 
 /// `CU_STREAM_PER_THREAD`: work on it waits for no other thread's.
 const THREAD_STREAM: CUstream = std::ptr::without_provenance_mut(2);
@@ -80,6 +83,59 @@ impl Gpu {
         // SAFETY: it only looks the host address up.
         unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, host as _, 0)) }?;
         Ok(address as usize)
+    }
+
+    /// Fails unless the bytes at `address` lie in one allocation that this GPU's kernels can use.
+    pub(crate) fn check_foreign_memory(&self, address: usize, bytes: usize) -> Result<()> {
+        let (mut kind, mut number, mut start, mut size) = (0u32, 0i32, 0usize, 0usize);
+        let mut context: CUcontext = std::ptr::null_mut();
+        let (mut attributes, mut places): (Vec<_>, Vec<*mut c_void>) = [
+            (Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut kind).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut number).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_CONTEXT, (&raw mut context).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut start).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut size).cast::<c_void>()),
+        ]
+        .into_iter()
+        .unzip();
+        self.enter()?;
+        // SAFETY: each attribute has a place of its size. An unknown address is no error.
+        unsafe {
+            call!(cuPointerGetAttributes(
+                attributes.len() as u32,
+                attributes.as_mut_ptr(),
+                places.as_mut_ptr(),
+                address as u64
+            ))
+        }?;
+        if kind != CUmemorytype::CU_MEMORYTYPE_DEVICE as u32 {
+            fail!(
+                WrongDevice,
+                "the address {address:#x} is not in a GPU's memory; import host memory on `Device::cpu()`"
+            );
+        }
+        if number as usize != self.number {
+            fail!(
+                WrongDevice,
+                "the address {address:#x} is on GPU {number}, not on GPU {}; import it there",
+                self.number
+            );
+        }
+        // Memory from a pool, or that is mapped by hand, belongs to no context.
+        if !context.is_null() && context != self.context {
+            fail!(
+                WrongDevice,
+                "the address {address:#x} belongs to another CUDA context; allocate it in the GPU's primary context"
+            );
+        }
+        let left = (start + size).saturating_sub(address);
+        if bytes > left {
+            fail!(
+                Shape,
+                "cannot import {bytes} bytes at {address:#x}: its allocation ends after {left}; the length counts elements"
+            );
+        }
+        Ok(())
     }
 
     /// Enqueues work on this thread's stream, and waits for it.

@@ -1,10 +1,13 @@
 //! Data on a device.
 
+use super::memory::{Keeper, Memory};
+use super::storage::Contents;
 use super::view::data_handle;
 use super::{Data, Region};
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Result, fail};
 use gpu_kernels::{DeviceCopy, Zeroable};
+use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -55,6 +58,57 @@ impl Device {
     #[track_caller]
     pub fn scalar<T: DeviceCopy>(&self, value: T) -> Result<Scalar<T>> {
         Ok(Scalar(Region::repeating(Some(self), 1, &[value])?, PhantomData))
+    }
+}
+
+impl Device {
+    /// A buffer over `len` elements that another library has allocated on this device, without a
+    /// copy. On a CPU device they are in host memory.
+    ///
+    /// `owner` is whatever keeps the memory allocated, such as a clone of a tensor or of an `Arc`.
+    /// It is dropped, on any thread, with the last handle, view or flow that uses the buffer, or at
+    /// once if this fails or there are no bytes to share.
+    ///
+    /// # Errors
+    ///
+    /// If `start` is null or not aligned for `T`, though any address will do for no elements. On a
+    /// GPU, also if the driver does not know the range as one allocation of that GPU's primary context.
+    ///
+    /// # Safety
+    ///
+    /// - The memory can be read and written for as long as `owner` lives, and holds valid values
+    ///   whenever a run or a method uses the buffer.
+    /// - While a run or a method reads it, nothing else writes it, and while one writes it, nothing
+    ///   else uses it. That includes work that is still queued on a stream (see
+    ///   [`run_after_stream`](crate::Executor::run_after_stream)), and other buffers over the same
+    ///   memory, which the checks for races take to be apart.
+    #[track_caller]
+    pub unsafe fn import<T: DeviceCopy>(
+        &self,
+        start: *mut T,
+        len: usize,
+        owner: impl Send + 'static,
+    ) -> Result<Buffer<T>> {
+        let Ok(bytes) = Layout::array::<T>(len).map(|layout| layout.size()) else {
+            fail!(Shape, "cannot import {len} elements: no allocation is that large");
+        };
+        let memory = if bytes == 0 {
+            Memory::zeroed::<T>(Some(self), len)?
+        } else if start.is_null() || !start.is_aligned() {
+            fail!(
+                Shape,
+                "cannot import the address {start:p}: it must be a multiple of {}, the alignment \
+                 of `{}`, and not null",
+                align_of::<T>(),
+                std::any::type_name::<T>()
+            );
+        } else {
+            // SAFETY: the caller's promise.
+            unsafe { Memory::import(self, start.cast(), bytes, Keeper::new(owner)) }?
+        };
+        let region = Region::new::<T>(Contents::Elements(memory), Some(self), len);
+        region.storage.expose();
+        Ok(Buffer(region, PhantomData))
     }
 }
 

@@ -224,7 +224,11 @@ fn settle(mut queue: MutexGuard<'_, Queue>, mut hopeful: BTreeSet<Ticket>) {
         answers.push((request, outcome));
     }
     drop(queue);
-    answers.into_iter().for_each(|(request, outcome)| (request.answer)(outcome));
+    for (Request { claims, answer, .. }, outcome) in answers {
+        // Once the requester has done, nothing here may still refer to its data.
+        drop(claims);
+        answer(outcome);
+    }
 }
 
 fn is_held(Claim { storage, writes, parts }: &Claim, patience: Patience) -> Result<bool> {

@@ -4,15 +4,16 @@ use super::hold::Hold;
 use super::memory::Memory;
 use super::storage::Contents;
 use super::view::data_handle;
-use super::{Owner, Region};
-use crate::error::Result;
+use super::{Data, Owner, Region};
+use crate::error::{Result, fail};
 use gpu_kernels::{DeviceCopy, Zeroable};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
+use std::sync::Arc;
 
-/// Elements in host memory, for CPU tasks, copies and kernels. [`Data`](crate::Data) has more of
+/// Elements in host memory, for CPU tasks, copies and kernels. [`Data`] has more of
 /// its methods.
 ///
 /// The memory is pinned where it lies the first time that a GPU needs it.
@@ -20,7 +21,7 @@ pub struct Host<T>(Region, PhantomData<T>);
 
 data_handle!(Host);
 
-/// Takes over the vector's memory, without a copy.
+/// Takes over the vector's memory, without a copy. [`Host::take_vec`] gives it back.
 impl<T: DeviceCopy> From<Vec<T>> for Host<T> {
     #[track_caller]
     fn from(values: Vec<T>) -> Self {
@@ -62,6 +63,36 @@ impl<T: DeviceCopy> Host<T> {
     /// If `len` exceeds the capacity, or the buffer is busy.
     pub fn set_len(&mut self, len: usize) -> Result<()> {
         self.0.set_len(len)
+    }
+
+    /// Moves the elements out, and leaves this empty, with no capacity.
+    ///
+    /// If it was made from a `Vec` or an iterator, that vector comes back without a copy, at the
+    /// present length. The elements of one from [`zeros`](Self::zeros) are copied.
+    ///
+    /// # Errors
+    ///
+    /// If the data is poisoned, or a flow, a task, a handle or a view still refers to it. It is then
+    /// left as it was.
+    #[track_caller]
+    pub fn take_vec(&mut self) -> Result<Vec<T>> {
+        let Some(storage) = Arc::get_mut(&mut self.0.storage) else {
+            fail!(
+                Busy,
+                "{} cannot become a `Vec` while anything else refers to it; drop the flows, tasks, \
+                 handles and views that use it, or copy it with `to_vec`",
+                self.0.storage
+            );
+        };
+        storage.check_poison()?;
+        let len = storage.len();
+        let Contents::Elements(memory) = &mut storage.contents else {
+            unreachable!("a `Host` has elements")
+        };
+        // SAFETY: it was made for `T`, and a length never exceeds the first one.
+        let values = unsafe { memory.take_vector(len) }.map_or_else(|| self.to_vec(), Ok)?;
+        *self = Self::from(Vec::new());
+        Ok(values)
     }
 
     /// Borrows the elements, once runs that write them have ended. While the guard lives, such a

@@ -39,6 +39,28 @@ impl Layout {
         Self { offset: 0, shape: [1, 1, len], strides: [0, 0, 1], rank: 1 }
     }
 
+    /// One to three axes with these strides, if it has elements and they nest.
+    #[cfg(feature = "ndarray")]
+    pub(super) fn strided(offset: usize, extents: &[usize], strides: &[isize]) -> Option<Self> {
+        let mut layout = Self { offset, shape: [1; 3], strides: [0; 3], rank: extents.len() };
+        let mut axes = extents.iter().zip(strides).rev();
+        // What the later axes pass, and what they would if they went on at the same pace.
+        let (mut span, mut next) = (1, 1);
+        for axis in (0..3).rev() {
+            let (extent, stride) = match axes.next() {
+                Some((0, _)) => return None,
+                Some((1, _)) | None => (1, next),
+                Some((&extent, &stride)) => (extent, usize::try_from(stride).ok()?),
+            };
+            if stride < span {
+                return None;
+            }
+            (layout.shape[axis], layout.strides[axis]) = (extent, stride);
+            (span, next) = (span + (extent - 1) * stride, extent * stride);
+        }
+        Some(layout)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }

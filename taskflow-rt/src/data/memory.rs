@@ -5,10 +5,10 @@ use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use once_cell::sync::OnceCell;
 use std::alloc::{self, Layout};
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
-/// That of GPU allocations.
+/// That of our own GPU allocations.
 pub(super) const MAX_ALIGN: usize = 256;
 
 /// Heap memory of our own starts at a multiple of this, so that no vector straddles two lines.
@@ -16,35 +16,70 @@ const CACHE_LINE: usize = 64;
 
 pub(super) enum Memory {
     Heap(Heap),
-    Gpu(Allocation),
+    Gpu { gpu: &'static Gpu, address: usize, _keeper: Keeper },
+}
+
+/// Whatever frees the memory when it is dropped.
+pub(super) struct Keeper {
+    _owner: Box<dyn Send>,
+}
+
+// SAFETY: a shared reference to it gives access to nothing.
+unsafe impl Sync for Keeper {}
+
+impl Keeper {
+    pub(super) fn new(owner: impl Send + 'static) -> Self {
+        Self { _owner: Box::new(owner) }
+    }
 }
 
 pub(super) struct Heap {
-    allocation: (*mut u8, Layout),
     start: *mut u8,
     /// The bytes in use. A `Vec`'s spare capacity is not worth pinning.
     used: usize,
-    /// Made the first time that a GPU needs the memory.
+    /// Made the first time that a GPU needs the memory. It comes before `source`, so that it is
+    /// dropped first.
     pinned: OnceCell<Pinned>,
+    source: Source,
 }
 
-// SAFETY: it owns plain data, and holds decide who may touch that.
+// SAFETY: it owns plain data and a `Keeper`, and holds decide who may touch the data.
 unsafe impl Send for Heap {}
 // SAFETY: as above.
 unsafe impl Sync for Heap {}
 
-impl Drop for Heap {
+enum Source {
+    /// The elements start at the first cache line within the block.
+    Padded {
+        _block: Block,
+    },
+    /// The block was that of a `Vec` with this capacity.
+    Vector {
+        block: Block,
+        capacity: usize,
+    },
+    Imported {
+        _keeper: Keeper,
+    },
+}
+
+/// Memory from the global allocator, or none if the layout is empty.
+struct Block(*mut u8, Layout);
+
+impl Drop for Block {
     fn drop(&mut self) {
-        drop(self.pinned.take());
-        let (address, layout) = self.allocation;
-        if layout.size() > 0 {
+        if self.1.size() > 0 {
             // SAFETY: the global allocator gave this address for this layout.
-            unsafe { alloc::dealloc(address, layout) }
+            unsafe { alloc::dealloc(self.0, self.1) }
         }
     }
 }
 
 impl Memory {
+    fn heap(start: *mut u8, used: usize, source: Source) -> Self {
+        Self::Heap(Heap { start, used, pinned: OnceCell::new(), source })
+    }
+
     /// Room for `len` elements, all bytes zero. `None` is the host.
     pub(super) fn zeroed<T>(device: Option<&Device>, len: usize) -> Result<Self> {
         let too_large = || {
@@ -66,7 +101,11 @@ impl Memory {
             let allocation = Allocation::new(gpu, layout.size()).map_err(refused)?;
             // SAFETY: the memory was just allocated.
             unsafe { gpu.zero(allocation.address, layout.size()) }?;
-            return Ok(Self::Gpu(allocation));
+            return Ok(Self::Gpu {
+                gpu,
+                address: allocation.address,
+                _keeper: Keeper::new(allocation),
+            });
         }
         // Asking the allocator for the alignment would make it clear every page itself.
         let padded = Layout::from_size_align(layout.size() + CACHE_LINE, layout.align())
@@ -77,29 +116,63 @@ impl Memory {
             return Err(too_large());
         }
         let start = address.map_addr(|address| address.next_multiple_of(CACHE_LINE));
-        Ok(Self::Heap(Heap {
-            allocation: (address, padded),
-            start,
-            used: layout.size(),
-            pinned: OnceCell::new(),
-        }))
+        Ok(Self::heap(start, layout.size(), Source::Padded { _block: Block(address, padded) }))
     }
 
     /// Takes over a vector's allocation. Its elements are never dropped.
     pub(super) fn adopt<T>(vector: Vec<T>) -> Self {
         let mut vector = ManuallyDrop::new(vector);
-        let layout =
-            Layout::array::<T>(vector.capacity()).expect("the layout of a live allocation");
-        let used = size_of_val(vector.as_slice());
+        let (capacity, used) = (vector.capacity(), size_of_val(vector.as_slice()));
+        let layout = Layout::array::<T>(capacity).expect("the layout of a live allocation");
         let start = vector.as_mut_ptr().cast();
-        Self::Heap(Heap { allocation: (start, layout), start, used, pinned: OnceCell::new() })
+        Self::heap(start, used, Source::Vector { block: Block(start, layout), capacity })
+    }
+
+    /// Gives back the vector that it adopted, if it did, and is then empty.
+    ///
+    /// # Safety
+    ///
+    /// `T` is the element type, and there are at least `len` elements.
+    pub(super) unsafe fn take_vector<T>(&mut self, len: usize) -> Option<Vec<T>> {
+        let Self::Heap(Heap { used, pinned, source: Source::Vector { block, capacity }, .. }) =
+            self
+        else {
+            return None;
+        };
+        drop(pinned.take());
+        (*used, block.1) = (0, Layout::new::<()>());
+        // SAFETY: the caller's promise, and these were a vector's, which the block no longer frees.
+        Some(unsafe { Vec::from_raw_parts(block.0.cast(), len, mem::take(capacity)) })
+    }
+
+    /// Memory of `device` that someone else allocated.
+    ///
+    /// # Safety
+    ///
+    /// The bytes can be read and written for as long as the keeper lives.
+    pub(super) unsafe fn import(
+        device: &Device,
+        start: *mut u8,
+        bytes: usize,
+        _keeper: Keeper,
+    ) -> Result<Self> {
+        let Some(gpu) = device.as_gpu() else {
+            return Ok(Self::heap(start, bytes, Source::Imported { _keeper }));
+        };
+        gpu.check_foreign_memory(start.addr(), bytes)?;
+        Ok(Self::Gpu { gpu, address: start.addr(), _keeper })
+    }
+
+    /// The first byte, as the device that has the memory sees it.
+    pub(super) fn start(&self) -> *mut u8 {
+        match self {
+            Self::Heap(heap) => heap.start,
+            Self::Gpu { address, .. } => ptr::without_provenance_mut(*address),
+        }
     }
 
     pub(super) fn on_host(&self) -> Option<*mut u8> {
-        match self {
-            Self::Heap(heap) => Some(heap.start),
-            Self::Gpu(_) => None,
-        }
+        matches!(self, Self::Heap(_)).then(|| self.start())
     }
 
     /// The first byte, for a copy that `gpu` makes. `None` is the CPU.
@@ -111,7 +184,6 @@ impl Memory {
     /// The first byte, as a kernel on `gpu` sees it. `None` is the CPU.
     pub(super) fn for_kernel(&self, gpu: Option<&'static Gpu>) -> Result<*mut u8> {
         match (self, gpu) {
-            (Self::Gpu(allocation), _) => Ok(ptr::without_provenance_mut(allocation.address)),
             (Self::Heap(heap), Some(gpu)) if heap.used > 0 => {
                 // SAFETY: it is not empty, and `Heap` unpins before it frees.
                 let pinned = heap
@@ -119,7 +191,7 @@ impl Memory {
                     .get_or_try_init(|| unsafe { Pinned::new(gpu, heap.start, heap.used) })?;
                 pinned.address_on(gpu).map(ptr::without_provenance_mut)
             }
-            (Self::Heap(heap), _) => Ok(heap.start),
+            _ => Ok(self.start()),
         }
     }
 
@@ -131,7 +203,7 @@ impl Memory {
         unsafe {
             match self {
                 Self::Heap(heap) => heap.start.add(offset).copy_to_nonoverlapping(to, bytes),
-                Self::Gpu(memory) => memory.gpu.download(memory.address + offset, to, bytes)?,
+                Self::Gpu { gpu, address, .. } => gpu.download(address + offset, to, bytes)?,
             }
         }
         Ok(())
@@ -155,7 +227,7 @@ impl Memory {
         unsafe {
             match self {
                 Self::Heap(heap) => heap.start.add(offset).copy_from_nonoverlapping(pattern, done),
-                Self::Gpu(memory) => memory.gpu.upload(pattern, memory.address + offset, done)?,
+                Self::Gpu { gpu, address, .. } => gpu.upload(pattern, address + offset, done)?,
             }
             while done < bytes {
                 let more = done.min(bytes - done);
@@ -164,11 +236,9 @@ impl Memory {
                         .start
                         .add(offset)
                         .copy_to_nonoverlapping(heap.start.add(offset + done), more),
-                    Self::Gpu(memory) => memory.gpu.copy(
-                        memory.address + offset,
-                        memory.address + offset + done,
-                        more,
-                    )?,
+                    Self::Gpu { gpu, address, .. } => {
+                        gpu.copy(address + offset, address + offset + done, more)?
+                    }
                 }
                 done += more;
             }

@@ -1,5 +1,7 @@
 //! The data that tasks work on, and who may touch it when.
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod buffer;
 pub(crate) mod grant;
 pub(crate) mod hold;

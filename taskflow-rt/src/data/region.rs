@@ -1,7 +1,7 @@
 //! A storage, or a part of one, with the element type erased.
 
 use super::hold::{Claim, Hold};
-use super::memory::{MAX_ALIGN, Memory};
+use super::memory::Memory;
 use super::storage::Contents;
 use super::{Layout, Owner, Storage, grant};
 use crate::cuda::{End, Gpu};
@@ -173,10 +173,26 @@ impl Region {
         self.view().map_or(0, |layout| layout.offset * self.storage.element_size)
     }
 
+    /// The first element, as the device that has it sees it.
+    fn start(&self) -> *mut u8 {
+        self.storage.memory().start().wrapping_add(self.byte_offset())
+    }
+
     /// The greatest power of two, up to `most`, that divides the first element's address.
     pub(crate) fn alignment(&self, most: usize) -> usize {
-        let start = self.storage.memory().on_host().map_or(MAX_ALIGN, <*mut u8>::addr);
-        1 << ((start + self.byte_offset()) | most).trailing_zeros()
+        1 << (self.start().addr() | most).trailing_zeros()
+    }
+
+    /// The first element, for code that we cannot see into, once conflicting runs have ended.
+    pub(super) fn export(&self, writes: bool) -> Result<*mut u8> {
+        if self.storage.is_temporary {
+            fail!(Graph, "{} has no contents to share; make it with `zeros` instead", self.storage);
+        }
+        let (hold, region) = self.hold_for_copy(writes)?;
+        let _hold = hold.unpoisoned()?;
+        region.checked_layout()?;
+        self.storage.expose();
+        Ok(self.start())
     }
 
     /// The first element, as a kernel on `gpu` sees it. `None` is the CPU.

@@ -54,6 +54,13 @@ pub unsafe trait Data: Sized + 'static {
         self.region().layout().extents().to_vec()
     }
 
+    /// The distance, in elements, from one entry to the next along each axis of the
+    /// [`shape`](Self::shape).
+    fn strides(&self) -> Vec<usize> {
+        let layout = self.region().layout();
+        layout.strides[3 - layout.extents().len()..].to_vec()
+    }
+
     /// A range along the first axis: of elements, or of rows of a matrix.
     ///
     /// # Errors
@@ -141,6 +148,54 @@ pub unsafe trait Data: Sized + 'static {
         // SAFETY: the trait's contract; the pattern is not empty.
         unsafe { self.region().overwrite(&[value], |_| Ok(())) }
     }
+
+    /// The address of the first element, for another library to read: on the GPU for data that is
+    /// there, and otherwise in host memory. [`strides`](Self::strides) leads to the others.
+    ///
+    /// The elements never move, and the address is valid until the last handle, view or flow that
+    /// uses them is dropped, or [`Host::take_vec`](crate::Host::take_vec) takes them. Runs and guards
+    /// do not wait for whoever has it: its user must keep clear of those that write the data.
+    ///
+    /// # Errors
+    ///
+    /// If the data is poisoned, busy or temporary.
+    fn as_ptr(&self) -> Result<*const Self::Element> {
+        Ok(self.region().export(false)?.cast_const().cast())
+    }
+
+    /// Like [`as_ptr`](Self::as_ptr), for another library to write too. While it writes, nothing
+    /// else may use the data, and it must leave valid values.
+    ///
+    /// # Errors
+    ///
+    /// If the data is poisoned, busy or temporary.
+    fn as_mut_ptr(&mut self) -> Result<*mut Self::Element> {
+        Ok(self.region().export(true)?.cast())
+    }
+
+    /// A copy of the elements, as an array of the same shape. Needs the feature `ndarray`.
+    ///
+    /// # Errors
+    ///
+    /// If `D` has another number of dimensions, or the data is poisoned or busy.
+    #[cfg(feature = "ndarray")]
+    fn to_array<D: ndarray::Dimension>(&self) -> Result<ndarray::Array<Self::Element, D>> {
+        super::arrays::to_array(self)
+    }
+
+    /// Overwrites the elements with those of an array, whose strides may be any. Needs the feature
+    /// `ndarray`.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes differ, or the data is busy or not contiguous.
+    #[cfg(feature = "ndarray")]
+    fn copy_from_array<D: ndarray::Dimension>(
+        &mut self,
+        array: &ndarray::ArrayRef<Self::Element, D>,
+    ) -> Result<()> {
+        super::arrays::copy_from_array(self, array)
+    }
 }
 
 /// Implements [`Data`] and `Debug` for `Name<T>(Region, PhantomData<T>)`.
@@ -184,7 +239,7 @@ data_handle!(
 );
 
 impl<T: DeviceCopy> View<T> {
-    fn of(
+    pub(super) fn of(
         data: &impl Data<Element = T>,
         select: impl FnOnce(Layout) -> Result<Layout>,
     ) -> Result<Self> {

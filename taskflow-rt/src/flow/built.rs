@@ -1,9 +1,12 @@
 //! A flow that is ready to run.
 
+use crate::cuda::Mark;
+use crate::device::Device;
 use crate::error::Result;
 use crate::executor::Executor;
 use crate::run::{Optimiser, Runner};
 use crate::task::Borrows;
+use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -91,7 +94,39 @@ impl Executor {
     /// write is poisoned. Also, with nothing run, if a change since the last run made the flow
     /// invalid, or its data is poisoned or borrowed by a guard.
     pub fn run<H>(&self, flow: &mut Flow<'_, H>) -> Result<()> {
+        self.run_after(flow, None)
+    }
+
+    /// [`run`](Self::run), in order with another library's CUDA stream on `device`.
+    ///
+    /// No task starts before the work that is now on the stream has ended. The run is over when this
+    /// returns, so what is enqueued later sees its results. A flow that is one GPU graph is launched
+    /// at once, and waits on the GPU; for any other, this thread sleeps first.
+    ///
+    /// A CPU device has no streams, and ignores `stream`.
+    ///
+    /// # Errors
+    ///
+    /// As for `run`. Also, with nothing run, if the stream is being captured, or is not in the
+    /// primary context of `device`.
+    ///
+    /// # Safety
+    ///
+    /// On a GPU, `stream` is a live `CUstream` or `cudaStream_t`. Null is the legacy default stream.
+    pub unsafe fn run_after_stream<H>(
+        &self,
+        flow: &mut Flow<'_, H>,
+        device: &Device,
+        stream: *mut c_void,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let mark = device.as_gpu().map(|gpu| unsafe { Mark::new(gpu, stream) }).transpose()?;
+        self.run_after(flow, mark.as_ref())
+    }
+
+    fn run_after<H>(&self, flow: &mut Flow<'_, H>, mark: Option<&Mark>) -> Result<()> {
         flow.runner.begin()?;
+        mark.map_or(Ok(()), |mark| flow.runner.follow(mark))?;
         // SAFETY: `begin` made it ready, and `&mut` rules out another run.
         let outcome = unsafe { self.execute(flow.runner.job()) };
         flow.runner.end(outcome)

@@ -358,6 +358,11 @@ impl GpuGraph {
         Ok(())
     }
 
+    /// That of its launches.
+    pub(super) fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
     /// # Safety
     ///
     /// The graph is up to date, and the run holds its data until the launch is over.

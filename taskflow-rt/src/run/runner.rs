@@ -5,6 +5,7 @@ use super::level::Level;
 use super::optimiser::{Optimiser, Optimising};
 use super::script::Script;
 use super::usage::Usage;
+use crate::cuda::Mark;
 use crate::data::Owner;
 use crate::data::hold::Claim;
 use crate::describe::{Arguments, Renaming};
@@ -112,6 +113,15 @@ impl Runner {
             // SAFETY: the caller's promise, and no task has started.
             .and_then(|()| unsafe { self.usage.clear_unsure_outputs() })
             .inspect_err(|_| self.release())
+    }
+
+    /// Puts the run that has begun after `mark`. If this fails, the data has been given back.
+    pub(crate) fn follow(&mut self, mark: &Mark) -> Result<()> {
+        match self.root.sole_graph() {
+            Some(graph) => mark.precede(graph.stream()),
+            None => mark.wait(),
+        }
+        .inspect_err(|_| self.release())
     }
 
     /// Gives back data that no task has touched.

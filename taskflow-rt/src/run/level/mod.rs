@@ -243,6 +243,12 @@ impl Level {
         }
     }
 
+    /// The GPU graph that is all there is to run, if there is one.
+    pub(super) fn sole_graph(&mut self) -> Option<&mut GpuGraph> {
+        self.plan.as_ref().filter(|plan| plan.steps.len() == 1)?;
+        self.graphs.first_mut()?.on_gpu()
+    }
+
     /// Whether the present run has started the task. Those of a graph start with it.
     pub(super) fn has_started(&self, task: u32) -> bool {
         self.script.tasks.number(task).map(|number| &self.bound[number]).is_some_and(|bound| {
