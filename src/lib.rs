@@ -23,4 +23,6 @@ manual! {
     optimiser: "../docs/optimiser.md",
     blas: "../docs/blas.md",
     running: "../docs/running.md",
+    interop: "../docs/interop.md",
+    building: "../docs/building.md",
 }

@@ -6,5 +6,6 @@
 mod builds;
 mod crates;
 mod dependencies;
+mod doctor;
 mod drivers;
 mod project;

@@ -1,7 +1,8 @@
 //! Finds the driver, and turns its status codes into errors.
 
 use crate::error::{Error, ErrorKind, Result, fail};
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
+use libloading::Library;
 use once_cell::sync::Lazy;
 use std::ffi::CStr;
 
@@ -78,15 +79,24 @@ fn describe(status: CUresult, function: &str) -> Error {
     Error::new(kind, format!("{function} failed with {name} ({}): {text}", status as u32))
 }
 
+/// The library that cudarc calls. Its own way to look for it is gone if another crate of the program,
+/// such as candle, has it link to the driver instead.
+fn library() -> Option<&'static Library> {
+    static LIBRARY: Lazy<Option<Library>> = Lazy::new(|| {
+        // SAFETY: this loads NVIDIA's library by its standard names, in cudarc's order.
+        let load = |file| unsafe { Library::new(file) }.ok();
+        ["libcuda.so", "libcuda.so.1", "nvcuda.dll"].into_iter().find_map(load)
+    });
+    LIBRARY.as_ref()
+}
+
 /// Fails unless the driver, which has been found, has this function.
 fn require(function: &str, release: &str) -> Result<()> {
     // SAFETY: the symbol is only looked up.
-    match unsafe { sys::culib().get::<*const ()>(function) } {
-        Ok(_) => Ok(()),
-        Err(_) => {
-            fail!(Driver, "the NVIDIA driver lacks `{function}`; update it to {release} or later")
-        }
+    if library().is_none_or(|library| unsafe { library.get::<*const ()>(function) }.is_err()) {
+        fail!(Driver, "the NVIDIA driver lacks `{function}`; update it to {release} or later");
     }
+    Ok(())
 }
 
 /// The newest CUDA of the driver, which has started, as 1000 times the major plus 10 times the minor.
@@ -120,8 +130,7 @@ pub(crate) fn gpu_count() -> Result<usize> {
 }
 
 fn start() -> Result<usize> {
-    // SAFETY: this loads NVIDIA's library by its standard names.
-    if !unsafe { sys::is_culib_present() } {
+    if library().is_none() {
         fail!(
             NoGpu,
             "there is no NVIDIA driver (libcuda was not found); install one, or use `Device::cpu()`"
