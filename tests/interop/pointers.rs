@@ -2,7 +2,7 @@
 
 use crate::common::{LENGTHS, device, expect_error, run_task};
 use crate::{numbers, triple, tripled};
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, result, sys};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, result};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -261,12 +261,13 @@ fn a_run_comes_after_the_work_on_the_stream() -> Result<()> {
 }
 
 #[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "only a GPU has streams")]
+#[cfg(feature = "gpu")]
 fn a_stream_that_is_being_captured_is_refused_and_left_so() -> Result<()> {
-    let Other(Some(stream)) = Other::new() else { return Ok(()) };
+    use cudarc::driver::sys::CUstreamCaptureMode;
+    let stream = Other::new().0.unwrap();
     let (mut x, raw) = (device().upload(&[1])?, stream.cu_stream());
     let mut flow = flow! { triple = triple(&mut x); }?;
-    stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
     // SAFETY: the stream is live, and the graph is ours.
     unsafe {
         let refused = Executor::new().run_after_stream(&mut flow, &device(), raw.cast());

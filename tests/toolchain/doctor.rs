@@ -1,51 +1,9 @@
 //! What `doctor` says of drivers, GPUs and cuBLAS, played by a stand-in library.
 
+use crate::drivers::install;
 use crate::project::Project;
-use std::collections::BTreeSet;
 use std::process::Command;
 use taskflow_rt::prelude::*;
-
-/// Each variable has the default of a healthy machine.
-const STAND_IN: &str = r#"
-fn setting(name: &str, default: i32) -> i32 { std::env::var(name).map_or(default, |value| value.parse().unwrap()) }
-#[no_mangle] extern "C" fn cuInit(_: u32) -> i32 { setting("INIT", 0) }
-#[no_mangle] extern "C" fn cuDriverGetVersion(version: &mut i32) -> i32 { *version = setting("VERSION", 13000); 0 }
-#[no_mangle] extern "C" fn cuGetErrorName(_: i32, _: usize) -> i32 { 1 }
-#[no_mangle] extern "C" fn cuGetErrorString(_: i32, _: usize) -> i32 { 1 }
-#[no_mangle] extern "C" fn cuDeviceGetCount(count: &mut i32) -> i32 { *count = setting("GPUS", 1); 0 }
-#[no_mangle] extern "C" fn cuDeviceGet(device: &mut i32, number: i32) -> i32 { *device = number; 0 }
-#[no_mangle] extern "C" fn cuDeviceGetName(name: &mut [u8; 5], _: i32, _: i32) -> i32 { *name = *b"Mock\0"; 0 }
-#[no_mangle] extern "C" fn cuDeviceTotalMem_v2(bytes: &mut usize, _: i32) -> i32 { *bytes = 1 << 30; 0 }
-#[no_mangle] extern "C" fn cuDeviceGetAttribute(value: &mut i32, which: i32, device: i32) -> i32 {
-    *value = match (which, device) { (75, 0) => setting("MAJOR", 9), (75, _) => 8, (76, _) => 0, _ => 64 };
-    0
-}
-#[no_mangle] extern "C" fn cuModuleLoadDataEx() -> i32 { setting("LOAD", 0) }
-#[no_mangle] extern "C" fn cuFuncGetAttribute(value: &mut i32, which: i32, _: usize) -> i32 {
-    *value = match which { 3 => 24, 4 => 37, _ => 0 };
-    0
-}
-#[no_mangle] extern "C" fn cublasGetProperty(which: i32, value: &mut i32) -> i32 {
-    *value = if which == 0 { setting("CUBLAS", 13) } else { which };
-    0
-}
-#[no_mangle] extern "C" fn cublasCreate_v2() -> i32 { setting("CREATE", 0) }
-#[no_mangle] extern "C" fn cublasGetStatusName(_: i32) -> *const u8 { b"NOT_INITIALIZED\0".as_ptr() }
-"#;
-
-/// The stand-in, in which every other function that the runtime names, but `lacking`, does nothing.
-fn stand_in(lacking: &str) -> String {
-    let words = include_str!("../../taskflow-rt/src/cuda/driver.rs")
-        .split(|c: char| !c.is_alphanumeric() && c != '_');
-    let is_wanted = |word: &&str| {
-        word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
-            && !STAND_IN.contains(&format!("fn {word}("))
-            && *word != lacking
-    };
-    BTreeSet::from_iter(words.filter(is_wanted)).iter().fold(STAND_IN.to_owned(), |text, name| {
-        text + &format!("#[no_mangle] extern \"C\" fn {name}() -> i32 {{ 0 }}\n")
-    })
-}
 
 #[kernel]
 fn patient(x: &mut u32) {
@@ -63,14 +21,11 @@ fn prints_its_report() -> taskflow_rt::Result<()> {
 
 #[test]
 fn each_problem_is_a_finding_with_advice() {
-    let [new, old] =
-        [("doctor_new", ""), ("doctor_old", "cuFuncGetParamInfo")].map(|(name, lacking)| {
-            let project = Project::new(name, "");
-            let mut rustc = Command::new("rustc");
-            rustc.args(["--crate-type=cdylib", "stand_in.rs", "-o", "libcuda.so"]);
-            project.write("stand_in.rs", &stand_in(lacking)).run(&mut rustc).expect(true, &[]);
-            project
-        });
+    let [new, old] = ["whole", "older"].map(|cfg| {
+        let project = Project::new(&format!("doctor_{cfg}"), "");
+        install(&project, cfg);
+        project
+    });
     let examine = |project: &Project, settings: &str, healthy: bool, parts: &[&str]| {
         let mut program = Command::new(std::env::current_exe().unwrap());
         program.args(["doctor::prints_its_report", "--exact", "--nocapture"]);
@@ -84,7 +39,7 @@ fn each_problem_is_a_finding_with_advice() {
     };
 
     let (counted, uncounted) = ("37      24       0  patient", "-       -       0  patient");
-    let gpu = "GPU 0: Mock, compute capability 9.0, 1024 MiB, 64 multiprocessors";
+    let gpu = "GPU 0: Mock, compute capability 9.0, 1024 MiB, 65536 multiprocessors";
     let said = examine(&new, "", true, &["driver: CUDA 13.0", gpu, "cuBLAS: 13.1.2", counted]);
     assert!(!said.text.contains("->"), "{}", said.text);
 
@@ -102,7 +57,7 @@ fn each_problem_is_a_finding_with_advice() {
     examine(&old, "VERSION=12020", true, &lacks);
 
     let second = ["error    GPU 0: Mock has compute capability 6.0", "compiled for GPU 1", counted];
-    examine(&new, "GPUS=2 MAJOR=6", false, &second);
+    examine(&new, "GPUS=2 FIRST_MAJOR=6", false, &second);
     examine(&new, "LOAD=221", false, &["error    kernels", "`patient", "(221)", uncounted]);
     let switches = ["unset `TASKFLOW_HOST_CONTROL`", "unset `TASKFLOW_BASELINE_PTX`"];
     examine(&new, "TASKFLOW_HOST_CONTROL=1 TASKFLOW_BASELINE_PTX=1", true, &switches);

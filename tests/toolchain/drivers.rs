@@ -47,16 +47,17 @@ fn main() -> Result<()> {
 }
 "#;
 
+/// Builds the stand-in as the project's `libcuda.so`.
+pub(crate) fn install(project: &Project, cfg: &str) {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "--cfg", cfg, "stand_in.rs"]);
+    project.write("stand_in.rs", include_str!("stand_in.rs"));
+    project.run(rustc.args(["-o", "libcuda.so"])).expect(true, &[]);
+}
+
 struct Driven(Project);
 
 impl Driven {
-    fn install(&self, cfg: &str) {
-        let arguments = ["--edition=2024", "--crate-type=cdylib", "--cfg", cfg, "stand_in.rs"];
-        self.0
-            .run(Command::new("rustc").args(arguments).args(["-o", "libcuda.so"]))
-            .expect(true, &[]);
-    }
-
     /// Whatever the driver does, the program must end well, and its CPU device must work.
     #[track_caller]
     fn run(&self, settings: &[(&str, &str)], arguments: &[&str], parts: &[&str]) -> Said {
@@ -74,11 +75,11 @@ impl Driven {
 #[test]
 fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
     let project = Project::new("driven", "libloading = '0.9'");
-    project.write("src/main.rs", PROGRAM).write("stand_in.rs", include_str!("stand_in.rs"));
+    project.write("src/main.rs", PROGRAM);
     project.cargo("build").expect(true, &[]);
     let driven = Driven(project);
 
-    driven.install("broken");
+    install(&driven.0, "broken");
     let (the_cpu, an_error) = ("auto: Ok(CPU device 0)", "auto: Err(");
     for (setting, cause, auto) in [
         (("INIT", "100"), "(100)", the_cpu),
@@ -91,10 +92,10 @@ fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
     }
 
     // Without the newer functions, the executor drives the loop.
-    driven.install("older");
+    install(&driven.0, "older");
     driven.run(&[], &[], &["work: Ok"]);
 
-    driven.install("whole");
+    install(&driven.0, "whole");
     driven.run(&[], &["100"], &["work: Ok", "left: 0"]);
     each_call_fails_in_turn(&driven);
 }

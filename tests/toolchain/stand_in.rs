@@ -1,4 +1,5 @@
-//! A library that plays the NVIDIA driver. Its memory is the host's, and its graphs do nothing.
+//! A library that plays the NVIDIA driver, and a little of cuBLAS. Its memory is the host's, and its
+//! graphs do nothing.
 //!
 //! The call whose number is `FAIL` fails, and with `STICKY` so do all after it. `live` counts what has
 //! been made and not destroyed. `--cfg older` leaves out the newer functions, and `--cfg broken` one that
@@ -74,14 +75,34 @@ extern "C" fn cuGetErrorString() -> usize {
     1
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuModuleLoadDataEx() -> usize {
+    if fails("cuModuleLoadDataEx") { 999 } else { setting("LOAD").unwrap_or(0) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cublasCreate_v2() -> usize {
+    setting("CREATE").unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cublasGetStatusName() -> *const std::ffi::c_char {
+    c"NOT_INITIALIZED".as_ptr()
+}
+
 functions! {
+    cublasGetProperty(property: u32, value: &mut u32) {
+        *value = if property == 0 { setting("CUBLAS").unwrap_or(13) as u32 } else { property }
+    }
+
     cuDriverGetVersion(version: &mut u32) { *version = setting("VERSION").unwrap_or(13_000) as u32 }
     #[cfg(not(broken))]
-    cuDeviceGetCount(count: &mut u32) { *count = 1 }
-    cuDeviceGet() {}
-    cuDeviceGetName() {}
-    cuDeviceGetAttribute(value: &mut u32, attribute: u32) {
-        *value = match attribute { 75 => 9, 76 => 0, _ => 1 << 16 }
+    cuDeviceGetCount(count: &mut u32) { *count = setting("GPUS").unwrap_or(1) as u32 }
+    cuDeviceGet(device: &mut u32, number: u32) { *device = number }
+    cuDeviceGetName(name: &mut [u8; 5]) { *name = *b"Mock\0" }
+    cuDeviceGetAttribute(value: &mut u32, attribute: u32, device: u32) {
+        let major = setting("FIRST_MAJOR").filter(|_| device == 0).unwrap_or(9) as u32;
+        *value = match attribute { 75 => major, 76 => 0, _ => 1 << 16 }
     }
     cuDeviceTotalMem_v2(bytes: &mut usize) { *bytes = 1 << 30 }
     cuDevicePrimaryCtxRetain() {}
@@ -95,26 +116,32 @@ functions! {
     cuMemHostRegister_v2() { made() }
     cuMemHostUnregister() { destroyed() }
     cuMemHostGetDevicePointer_v2(device: &mut usize, host: usize) { *device = host }
+    cuPointerGetAttributes() {}
     cuMemsetD8Async(to: *mut u8, value: u8, bytes: usize) { to.write_bytes(value, bytes) }
     cuMemcpyHtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
     cuMemcpyDtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
 
-    cuModuleLoadDataEx() {}
     cuModuleUnload() {}
     cuModuleGetFunction() {}
-    cuFuncGetAttribute(value: &mut u32) { *value = 1024 }
+    cuFuncGetAttribute(value: &mut u32, attribute: u32) {
+        *value = match attribute { 3 => 24, 4 => 37, _ => 1024 }
+    }
     cuFuncSetAttribute() {}
     cuLaunchKernel() {}
 
     cuStreamCreate() {}
     cuStreamDestroy_v2() {}
     cuStreamQuery() {}
+    cuStreamGetCtx() {}
+    cuStreamIsCapturing() {}
+    cuStreamWaitEvent() {}
     cuStreamSynchronize() {}
     cuStreamBeginCapture_v2() {}
     cuStreamEndCapture(_: usize, graph: &mut usize) { *graph = made() }
     cuThreadExchangeStreamCaptureMode() {}
     cuEventCreate() {}
+    cuEventDestroy_v2() {}
     cuEventRecord() {}
     cuEventSynchronize() {}
 
@@ -136,6 +163,8 @@ functions! {
     cuGraphExecChildGraphNodeSetParams() {}
     cuGraphLaunch() {}
 
+    #[cfg(not(older))]
+    cuFuncGetParamInfo() {}
     #[cfg(not(older))]
     cuGraphConditionalHandleCreate() {}
     #[cfg(not(older))]
