@@ -27,6 +27,7 @@ impl Allocation {
         Ok(Self { gpu, address: address as usize })
     }
 
+    #[cfg(feature = "blas")]
     pub(crate) fn of_words(gpu: &'static Gpu, words: &[u64]) -> Result<Self> {
         let allocation = Self::new(gpu, size_of_val(words))?;
         // SAFETY: the memory was just allocated, at this size.
