@@ -6,6 +6,7 @@
 mod builds;
 mod crates;
 mod dependencies;
+mod doctor;
 mod drivers;
 mod installing;
 mod project;
