@@ -24,4 +24,6 @@ manual! {
     blas: "../docs/blas.md",
     running: "../docs/running.md",
     profiling: "../docs/profiling.md",
+    interop: "../docs/interop.md",
+    building: "../docs/building.md",
 }

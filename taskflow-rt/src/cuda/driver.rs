@@ -1,7 +1,8 @@
 //! Finds the driver, and turns its status codes into errors.
 
 use crate::error::{Error, ErrorKind, Result, fail};
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
+use libloading::Library;
 use once_cell::sync::Lazy;
 use std::ffi::CStr;
 
@@ -30,7 +31,7 @@ functions! {
     cuMemHostGetDevicePointer_v2, cuMemsetD8Async, cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2,
     cuMemcpyDtoDAsync_v2,
     cuModuleLoadDataEx, cuModuleUnload, cuModuleGetFunction, cuFuncGetAttribute, cuFuncSetAttribute,
-    cuCtxGetLimit, cuCtxSetLimit,
+    cuLinkCreate_v2, cuLinkAddData_v2, cuLinkComplete, cuLinkDestroy, cuCtxGetLimit, cuCtxSetLimit,
     cuStreamCreate, cuStreamQuery, cuStreamSynchronize, cuEventCreate, cuEventRecord, cuEventSynchronize,
     cuGraphCreate, cuGraphDestroy, cuGraphAddEmptyNode, cuGraphAddKernelNode_v2, cuGraphAddMemcpyNode,
     cuGraphInstantiateWithFlags, cuGraphExecDestroy, cuGraphExecKernelNodeSetParams_v2,
@@ -39,6 +40,7 @@ functions! {
     cuStreamBeginCapture_v2, cuStreamEndCapture, cuStreamDestroy_v2, cuGraphGetNodes, cuGraphNodeGetType,
     cuGraphChildGraphNodeGetGraph, cuGraphKernelNodeGetParams_v2, cuGraphKernelNodeGetAttribute,
     cuThreadExchangeStreamCaptureMode, cuLaunchKernel,
+    cuPointerGetAttributes, cuStreamGetCtx, cuStreamIsCapturing, cuStreamWaitEvent, cuEventDestroy_v2,
 }
 
 /// Calls the driver, in an `unsafe` block, and checks the status.
@@ -85,25 +87,48 @@ fn describe(status: CUresult, function: &str) -> Error {
     Error::new(kind, format!("{function} failed with {name} ({}): {text}{advice}", status as u32))
 }
 
+/// The library that cudarc calls. Its own way to look for it is gone if another crate of the program,
+/// such as candle, has it link to the driver instead.
+fn library() -> Option<&'static Library> {
+    static LIBRARY: Lazy<Option<Library>> = Lazy::new(|| {
+        // SAFETY: this loads NVIDIA's library by its standard names, in cudarc's order.
+        let load = |file| unsafe { Library::new(file) }.ok();
+        ["libcuda.so", "libcuda.so.1", "nvcuda.dll"].into_iter().find_map(load)
+    });
+    LIBRARY.as_ref()
+}
+
 /// Fails unless the driver, which has been found, has this function.
-pub(super) fn require(function: &str, release: &str) -> Result<()> {
+fn require(function: &str, release: &str) -> Result<()> {
     // SAFETY: the symbol is only looked up.
-    match unsafe { sys::culib().get::<*const ()>(function) } {
-        Ok(_) => Ok(()),
-        Err(_) => {
-            fail!(Driver, "the NVIDIA driver lacks `{function}`; update it to {release} or later")
-        }
+    if library().is_none_or(|library| unsafe { library.get::<*const ()>(function) }.is_err()) {
+        fail!(Driver, "the NVIDIA driver lacks `{function}`; update it to {release} or later");
     }
+    Ok(())
+}
+
+/// The newest CUDA of the driver, which has started, as 1000 times the major plus 10 times the minor.
+fn version() -> Result<i32> {
+    let mut version = 0;
+    // SAFETY: it is given a place to write to.
+    unsafe { call!(cuDriverGetVersion(&mut version)) }.map(|()| version)
+}
+
+/// The same, as people write it.
+pub(crate) fn cuda_release() -> Result<String> {
+    version().map(|version| format!("CUDA {}.{}", version / 1000, version % 1000 / 10))
+}
+
+/// Fails unless the driver, which has been found, can tell the sizes of a kernel's parameters.
+pub(crate) fn require_parameter_sizes() -> Result<()> {
+    require("cuFuncGetParamInfo", "550 (CUDA 12.4)")
 }
 
 /// Whether the driver, which has started, has every kind of conditional node and of edge.
-pub(super) fn has_newer_graphs() -> Result<bool> {
-    let mut version = 0;
-    // SAFETY: it is given a place to write to.
-    unsafe { call!(cuDriverGetVersion(&mut version)) }?;
+pub(crate) fn has_newer_graphs() -> Result<bool> {
     let functions =
         ["cuGraphConditionalHandleCreate", "cuGraphAddNode_v2", "cuGraphAddDependencies_v2"];
-    Ok(version >= SWITCH_VERSION && functions.iter().all(|name| require(name, "").is_ok()))
+    Ok(version()? >= SWITCH_VERSION && functions.iter().all(|name| require(name, "").is_ok()))
 }
 
 /// Starts the driver, the first time, and counts the GPUs.
@@ -113,8 +138,7 @@ pub(crate) fn gpu_count() -> Result<usize> {
 }
 
 fn start() -> Result<usize> {
-    // SAFETY: this loads NVIDIA's library by its standard names.
-    if !unsafe { sys::is_culib_present() } {
+    if library().is_none() {
         fail!(
             NoGpu,
             "there is no NVIDIA driver (libcuda was not found); install one, or use `Device::cpu()`"
@@ -125,7 +149,7 @@ fn start() -> Result<usize> {
 
     // The first four have always been there, and tell a stub or an old driver from a broken one.
     require(&FUNCTIONS[..4])?;
-    let (mut version, mut count) = (0, 0);
+    let mut count = 0;
     // SAFETY: each function exists by the time it is called, and is given a place to write to.
     unsafe {
         match functions::cuInit(0) {
@@ -134,12 +158,11 @@ fn start() -> Result<usize> {
             }
             status => check(status, "cuInit")?,
         }
-        call!(cuDriverGetVersion(&mut version))?;
-        if version < OLDEST_VERSION {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
+        if version()? < OLDEST_VERSION {
+            let release = cuda_release()?;
             fail!(
                 Driver,
-                "the NVIDIA driver is too old: it has CUDA {major}.{minor}; update it to 530 (CUDA 12.1) or later"
+                "the NVIDIA driver is too old: it has {release}; update it to 530 (CUDA 12.1) or later"
             );
         }
         require(FUNCTIONS)?;

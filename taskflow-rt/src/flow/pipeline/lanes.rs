@@ -103,15 +103,13 @@ impl<'a, L: Send> Lanes<'a, L> {
     }
 
     /// Only the user's closures are reported: the last stage drops the item, as all do after a stop.
-    #[inline]
-    fn pass(&self, at: usize, visit: Visit<'_, L>) -> Result<Passage> {
+    #[cold]
+    fn pass_observed(&self, scope: &Scope, at: usize, visit: Visit<'_, L>) -> Result<Passage> {
         let pass = &self.stages[at].pass;
-        match &self.scope {
-            Some(scope) if at < self.names.dag.len() && !visit.is_stopped => {
-                scope.during(&scope.span(SpanKind::Cpu, &self.names, &[at as u32]), || pass(visit))
-            }
-            _ => pass(visit),
+        if at == self.names.dag.len() || visit.is_stopped {
+            return pass(visit);
         }
+        scope.during(&scope.span(SpanKind::Cpu, &self.names, &[at as u32]), || pass(visit))
     }
 
     /// Takes a lane on until it must wait. It has its turn at its stage, unless it `is_new` or
@@ -148,7 +146,12 @@ impl<'a, L: Send> Lanes<'a, L> {
                 if at == 0 && (is_stopped || self.is_dry.load(Relaxed)) {
                     return Ok(Passage::End);
                 }
-                match self.pass(at, Visit { number, lane: &mut *lane.value.get(), is_stopped })? {
+                let visit = Visit { number, lane: &mut *lane.value.get(), is_stopped };
+                let passage = match &self.scope {
+                    None => (stage.pass)(visit),
+                    Some(scope) => self.pass_observed(scope, at, visit),
+                };
+                match passage? {
                     Passage::Flow(mut flow) => {
                         let within = |scope: &Scope| scope.within(&self.names, at as u32, None);
                         let scope = self.scope.as_ref().map(within);
