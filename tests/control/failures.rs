@@ -184,6 +184,21 @@ fn bodies_lie_at_most_64_deep() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn loops_whose_copies_would_be_too_many_are_refused_before_they_are_made() -> Result<()> {
+    let (mut a, mut b) = (device().zeros::<u32>(1)?, device().zeros::<u32>(1)?);
+    let innermost = repeat(1, swap(&mut a, &mut b));
+    let nested = (0..40).fold(innermost, |inner, _| {
+        let mut body = FlowBuilder::new();
+        body.infer_edges();
+        body.add("inner", inner);
+        body.add("swap", swap(&mut a, &mut b));
+        repeat(1, body)
+    });
+    expect_error(flow! { outer = nested; }, ErrorKind::Graph, &["67108864 tasks in all"]);
+    Ok(())
+}
+
 /// Loading a kernel or replacing a graph waits for the whole GPU, and would hang here.
 #[test]
 fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {

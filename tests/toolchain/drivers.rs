@@ -19,6 +19,8 @@ fn work(device: &Device) -> Result<()> {
         };
         down = copy(&x, &mut host);
     }?;
+    // Another thread's calls would come in any order.
+    flow.set_optimiser(Optimiser::Off);
     executor.run(&mut flow)?;
     flow.set.set_value(3);
     executor.run(&mut flow)?;

@@ -36,8 +36,7 @@ fn from_a_git_url_as_a_member_of_a_workspace() {
     );
     project.write("app/src/main.rs", first_program());
     // Offline, Cargo would refuse even a repository on this disk.
-    project.cargo_online("fetch").expect(true, &[]);
-    project.cargo("run").expect(true, &["file://"]);
+    project.cargo_online("run").expect(true, &["file://"]);
     assert!(project.ptx().contains(".entry saxpy_"));
 }
 
