@@ -127,7 +127,7 @@ fn doctor_lists_the_device_and_the_kernels() -> Result<()> {
     let diagnosis = doctor();
     assert!(diagnosis.is_healthy(), "{diagnosis}");
     for finding in &diagnosis.findings {
-        assert_eq!(finding.advice.is_none(), finding.severity == Severity::Fine, "{finding}");
+        assert_eq!(finding.advice.is_none(), finding.severity == Severity::Ok, "{finding}");
     }
     let kernel = diagnosis.kernels.iter().find(|kernel| kernel.name.starts_with("mirror")).unwrap();
     assert_eq!(kernel.shared_bytes, 64 * 4);

@@ -184,7 +184,8 @@ pub mod param {
     };
     pub use gpu_kernels::kernel::foreign::ForeignParam;
     pub use gpu_kernels::kernel::param::{
-        Closure, ConstPointer, Exclusive, MutPointer, Only, Position, Read, Slice, Uniform, Write,
+        Closure, ConstPointer, Exclusive, MutPointer, Only, Overwrite, Position, Read, Slice,
+        Uniform, Write,
     };
     pub use gpu_kernels::kernel::sequence::{Overwrites, Reads, Sets, Updates};
     pub use gpu_kernels::{HasAtomic, SliceElement};

@@ -266,6 +266,13 @@ impl Generator<'_> {
             }
 
             #[allow(clippy::multiple_bound_locations)]
+            impl #parameters ::core::fmt::Debug for #handle #arguments #predicates {
+                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    f.debug_struct(::core::stringify!(#handle)).finish_non_exhaustive()
+                }
+            }
+
+            #[allow(clippy::multiple_bound_locations)]
             impl #parameters ::taskflow_rt::TaskHandle for #handle #arguments #predicates {
                 fn id(&self) -> ::taskflow_rt::TaskId {
                     ::taskflow_rt::TaskHandle::id(&self.handle)

@@ -157,7 +157,7 @@ impl Storage {
             Some(Poison { cause, range }) if range.start < range.end.min(self.len()) => fail!(
                 Poisoned,
                 "{self} is poisoned, because a run that may have written it failed ({cause}); \
-                 overwrite all of it with `fill`, `copy` or `copy_from` before reading it"
+                 overwrite all of it with `fill`, `copy` or `copy_from` first"
             ),
             _ => Ok(()),
         }

@@ -39,7 +39,7 @@ pub unsafe trait Data: Sized + 'static {
         None
     }
 
-    /// The number of elements.
+    /// The number of elements. For a [`prefix`](Self::prefix) it is the most that it can have.
     fn len(&self) -> usize {
         self.region().layout().len()
     }

@@ -22,7 +22,7 @@ pub struct Finding {
     pub subject: String,
     /// What was found.
     pub message: String,
-    /// What to do about it; `None` if it is [`Fine`](Severity::Fine).
+    /// What to do about it; `None` if it is [`Ok`](Severity::Ok).
     pub advice: Option<String>,
 }
 
@@ -30,7 +30,7 @@ pub struct Finding {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Severity {
     /// There is nothing to do.
-    Fine,
+    Ok,
     /// Flows run, but without something: a GPU, a library, or a feature of newer drivers.
     Warning,
     /// Something is broken or too old, and flows that need it fail.
@@ -81,7 +81,7 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const NEXT_LINE: &str = "\n         ";
         let label = match self.severity {
-            Severity::Fine => "ok",
+            Severity::Ok => "ok",
             Severity::Warning => "warning",
             Severity::Error => "error",
         };

@@ -62,7 +62,7 @@ impl Diagnosis {
     }
 
     fn note(&mut self, subject: &str, message: impl Display) {
-        self.add(Severity::Fine, subject, message, None);
+        self.add(Severity::Ok, subject, message, None);
     }
 
     fn warn(&mut self, subject: &str, message: impl Display, advice: &str) {

@@ -76,6 +76,12 @@ macro_rules! typed_handle {
             }
         }
 
+        impl<$($parameter),*> std::fmt::Debug for $name<$($parameter),*> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+
         impl<$($parameter),*> $crate::task::TaskHandle for $name<$($parameter),*> {
             #[inline]
             fn id(&self) -> $crate::task::TaskId {
