@@ -119,6 +119,26 @@ impl<'a, L: Send> Lanes<'a, L> {
     ///
     /// The caller has the lane's step.
     unsafe fn travel(&self, number: usize, is_new: bool, context: &dyn Context) -> Started<'_> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.scope {
+                None => self.go_round::<false>(number, is_new, context),
+                Some(_) => self.go_round::<true>(number, is_new, context),
+            }
+        }
+    }
+
+    /// It is compiled twice, since a test at each stage would slow a pipeline of tiny ones.
+    ///
+    /// # Safety
+    ///
+    /// That of [`travel`](Self::travel).
+    unsafe fn go_round<const OBSERVED: bool>(
+        &self,
+        number: usize,
+        is_new: bool,
+        context: &dyn Context,
+    ) -> Started<'_> {
         let (lane, next) =
             (&self.lanes[number], if number + 1 == self.lanes.len() { 0 } else { number + 1 });
         // SAFETY: the caller's promise, so the job is running.
@@ -148,8 +168,8 @@ impl<'a, L: Send> Lanes<'a, L> {
                 }
                 let visit = Visit { number, lane: &mut *lane.value.get(), is_stopped };
                 let passage = match &self.scope {
-                    None => (stage.pass)(visit),
-                    Some(scope) => self.pass_observed(scope, at, visit),
+                    Some(scope) if OBSERVED => self.pass_observed(scope, at, visit),
+                    _ => (stage.pass)(visit),
                 };
                 match passage? {
                     Passage::Flow(mut flow) => {
