@@ -213,6 +213,27 @@ fn a_failed_run_returns_only_after_its_download_has_ended() -> Result<()> {
 }
 
 #[test]
+fn a_panic_in_dropping_what_was_rebound_fails_the_run_and_frees_its_data() -> Result<()> {
+    struct Value(bool);
+    impl Drop for Value {
+        fn drop(&mut self) {
+            assert!(!self.0, "not now");
+        }
+    }
+    let executor = Executor::new();
+    let output = |panics| {
+        let mut flow = flow! { make = cpu((), move || Ok(Value(panics))); }?;
+        executor.run(&mut flow).map(|()| flow.make.output())
+    };
+    let mut flow = flow! { look = cpu(&output(true)?, |_| {}); }?;
+    let harmless = output(false)?;
+    flow.look.set_args(&harmless);
+    expect_error(executor.run(&mut flow), ErrorKind::Panic, &["not now"]);
+    assert!(!harmless.take()?.0);
+    Ok(())
+}
+
+#[test]
 fn an_error_in_a_subflow_names_both_tasks() -> Result<()> {
     let mut x = device().zeros::<u32>(4)?;
     let mut flow =

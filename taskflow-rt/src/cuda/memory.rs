@@ -8,7 +8,7 @@ use cudarc::driver::sys::{
 };
 use std::ffi::c_void;
 
-/// `CU_STREAM_PER_THREAD`: work on it waits for no other thread's.
+/// `CU_STREAM_PER_THREAD`: work on it waits only for the legacy default stream, which we never use.
 const THREAD_STREAM: CUstream = std::ptr::without_provenance_mut(2);
 
 /// Device memory, aligned to 256 bytes.

@@ -28,4 +28,4 @@ pub(crate) use mark::Mark;
 pub(crate) use memory::{Allocation, Pinned};
 pub(crate) use stamp::{Stamp, StampLog};
 pub(crate) use steer::{Helper, KeySource, SIGNAL_PTX, STEER_PTX, Steer};
-pub(crate) use stream::Stream;
+pub(crate) use stream::{DevicePanic, Stream};

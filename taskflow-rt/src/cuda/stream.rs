@@ -142,7 +142,10 @@ impl Stream {
     pub(crate) fn poll(&self) -> Option<Result<()>> {
         // SAFETY: the stream is never destroyed, and knows its context.
         match unsafe { functions::cuStreamQuery(self.0.stream) } {
-            CUresult::CUDA_ERROR_NOT_READY => None,
+            // Another thread's capture may forbid the question, which says nothing of the work.
+            CUresult::CUDA_ERROR_NOT_READY | CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED => {
+                None
+            }
             status => Some(check(status, "the graph")),
         }
     }

@@ -254,30 +254,35 @@ impl Region {
         }
         let (hold, region) = self.hold_for_copy(false)?;
         let (_hold, layout) = (hold.unpoisoned()?, region.checked_layout()?);
-        let span = layout.end() - layout.offset;
-        let mut elements = Vec::<T>::new();
-        if elements.try_reserve_exact(span).is_err() {
-            fail!(
-                OutOfMemory,
-                "out of memory: the host has no room for a copy of {}",
-                self.storage
-            );
-        }
-        // SAFETY: the span is in bounds and held, and every element of a storage is initialised.
+        let room = |len| {
+            let mut elements = Vec::<MaybeUninit<T>>::new();
+            if elements.try_reserve_exact(len).is_err() {
+                fail!(
+                    OutOfMemory,
+                    "out of memory: the host has no room for a copy of {}",
+                    self.storage
+                );
+            }
+            Ok(elements)
+        };
+        let (memory, span) = (self.storage.memory(), layout.end() - layout.offset);
+        // Others may be writing the gaps. Those of a GPU come along as mere bytes.
+        let (gapped, mut all) = (memory.on_host().filter(|_| !layout.is_dense()), Vec::new());
+        // SAFETY: the span is in bounds, and the layout's own elements are held and initialised.
         unsafe {
-            self.storage.memory().read(
-                self.byte_offset(),
-                elements.as_mut_ptr().cast(),
-                span * size_of::<T>(),
-            )?;
-            elements.set_len(span);
+            if gapped.is_none() {
+                all = room(span)?;
+                memory.read(self.byte_offset(), all.as_mut_ptr().cast(), span * size_of::<T>())?;
+                all.set_len(span);
+            }
+            if layout.is_dense() {
+                return Ok(all.into_iter().map(|element| element.assume_init()).collect());
+            }
+            let first = gapped.map_or(all.as_ptr(), |start| start.add(self.byte_offset()).cast());
+            let element =
+                |linear| (*first.add(layout.offset_of(linear) - layout.offset)).assume_init();
+            Ok((0..layout.len()).map(element).collect())
         }
-        if layout.is_dense() {
-            return Ok(elements);
-        }
-        Ok((0..layout.len())
-            .map(|linear| elements[layout.offset_of(linear) - layout.offset])
-            .collect())
     }
 
     /// Sets the elements to `pattern`, repeated, if `accept` agrees with their number.

@@ -8,13 +8,13 @@ use crate::sync::lock;
 use once_cell::sync::{Lazy, OnceCell};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, RwLock};
 
 /// They are never unloaded, which would wait for the whole GPU.
 const MOST_KERNELS: usize = 4096;
 
-/// Held while a thread of ours compiles.
-static COMPILING: Mutex<()> = Mutex::new(());
+/// Held for reading by each thread that compiles.
+static COMPILING: RwLock<()> = RwLock::new(());
 
 pub(super) struct FusedKernel {
     gpu: &'static Gpu,
@@ -68,7 +68,11 @@ impl FusedKernel {
 
     /// Compiles it, or waits for the thread that does.
     fn cubin(&self) -> &Result<Cubin> {
-        self.cubin.get_or_init(|| self.gpu.compile(&std::mem::take(&mut *lock(&self.ptx))))
+        self.cubin.get_or_init(|| {
+            guard_exit(self.gpu);
+            let _compiling = COMPILING.read();
+            self.gpu.compile(&std::mem::take(&mut *lock(&self.ptx)))
+        })
     }
 
     /// Loads it, the first time.
@@ -78,34 +82,31 @@ impl FusedKernel {
     }
 }
 
-/// Has another thread compile those that none has been asked to.
-pub(super) fn compile_later(kernels: &[Arc<FusedKernel>]) -> Result<()> {
+/// Has the end of the process wait for whatever is being compiled.
+fn guard_exit(gpu: &'static Gpu) {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
     /// The compiler's own handlers, which run after this, free what it uses.
     extern "C" fn stop_compiling() {
-        std::mem::forget(lock(&COMPILING));
-    }
-    let is_new = |kernel: &&Arc<FusedKernel>| !kernel.is_queued.swap(true, Relaxed);
-    let kernels = Vec::from_iter(kernels.iter().filter(is_new).cloned());
-    if kernels.is_empty() {
-        return Ok(());
+        std::mem::forget(COMPILING.write());
     }
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| {
         // Handlers run in reverse order, and the compiler adds its own when it is first used.
-        _ = kernels[0].gpu.compile(SIGNAL_PTX);
+        _ = gpu.compile(SIGNAL_PTX);
         _ = atexit(stop_compiling);
     });
+}
 
-    let compile = move || {
-        for kernel in kernels {
-            let _compiling = lock(&COMPILING);
-            // An error stays in the kernel, for the flow to find.
-            _ = kernel.cubin();
-        }
-    };
+/// Has another thread compile those that none has been asked to.
+pub(super) fn compile_later(kernels: &[Arc<FusedKernel>]) -> Result<()> {
+    let is_new = |kernel: &&Arc<FusedKernel>| !kernel.is_queued.swap(true, Relaxed);
+    let kernels = Vec::from_iter(kernels.iter().filter(is_new).cloned());
+    let Some(first) = kernels.first() else { return Ok(()) };
+    guard_exit(first.gpu);
+    // An error stays in the kernel, for the flow to find.
+    let compile = move || kernels.iter().for_each(|kernel| _ = kernel.cubin());
     match std::thread::Builder::new().name("taskflow-compiler".to_owned()).spawn(compile) {
         Ok(_) => Ok(()),
         Err(error) => fail!(Io, "cannot start the thread that compiles fused kernels: {error}"),

@@ -2,22 +2,18 @@
 
 use super::call::{Seat, Setting, Work};
 use super::calm::Looping;
-use super::gpu_fusion::node_and_step;
-use super::gpu_node::{Kind, Layout, Loaded, Node, Site, Source, Steering, TaskNode};
+use super::gpu_node::{Kind, Layout, Loaded, Node, Source, Steering, TaskNode};
 use crate::cuda::{Conditional, Gpu, Graph, Helper, KeySource, Operation, StampLog, Steer, Stream};
 use crate::data::Scratch;
 use crate::describe::{Arguments, Code, Need, Workspace};
 use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::executor::{Interrupt, Pending, Stop};
 use crate::sync::lock;
 use crate::{check, ptx};
 use gpu_kernels::registry::KernelCode;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-
-/// The most tasks that the error for a fault lists.
-const SUSPECTS_SHOWN: usize = 8;
 
 /// Asking the driver takes long enough to delay seeing a signal.
 const POLLS_PER_QUERY: u32 = 256;
@@ -382,7 +378,7 @@ impl GpuGraph {
                 }
                 graph.instantiate(&self.stream).map(|()| graph)
             };
-            *graph = Some(instantiate().map_err(|error| self.suspect_all(error))?);
+            *graph = Some(instantiate().map_err(|error| self.layout.suspect_all(error))?);
         }
         self.signals = graph.as_ref().is_some_and(|graph| graph.signals);
         Ok(())
@@ -405,7 +401,7 @@ impl GpuGraph {
         let (looping, mut graph) = (self.loops.then(Looping::new), lock(&self.graph));
         // SAFETY: the caller's promise.
         unsafe { graph.as_mut().expect("it was instantiated").launch(&self.stream) }
-            .map_err(|error| self.suspect_all(error))?;
+            .map_err(|error| self.layout.suspect_all(error))?;
         if looping.is_some() {
             *lock(&self.looping) = looping;
         }
@@ -423,7 +419,7 @@ impl GpuGraph {
             outcome.and_then(|()| if self.prints { self.stream.flush_prints() } else { Ok(()) });
         // SAFETY: the caller's promise.
         let panic = outcome.and_then(|()| unsafe { self.stream.take_panic(cancelled) });
-        let panic = panic.map_err(|error| self.suspect_all(error))?;
+        let panic = panic.map_err(|error| self.layout.suspect_all(error))?;
         if panic.is_some() || cancelled {
             // SAFETY: the caller's promise.
             self.workspaces.iter().try_for_each(|workspace| unsafe { workspace.recover() })?;
@@ -431,65 +427,8 @@ impl GpuGraph {
         let Some(panic) = panic else {
             return if cancelled { Err(Error::cancelled()) } else { Ok(()) };
         };
-        let (node, step) = node_and_step(panic.report.task);
-        let Node { site, kind, .. } = &self.layout.nodes[node];
-        let mut site = *site;
-        let error = match kind {
-            Kind::Guard { bound: Some((count, most)) } => count.exceeds(*most),
-            Kind::Task(task) => {
-                // SAFETY: the run still holds the data.
-                let parts = match (&task.fusion, unsafe { task.call.counted() }) {
-                    (Some(fusion), _) => {
-                        site.task = step.map_or(site.task, |step| fusion.tasks[step]);
-                        fusion.parts()
-                    }
-                    (_, Ok(Work::Kernel { parts, .. })) => Some(parts),
-                    _ => None,
-                };
-                let suspects =
-                    parts.map(|parts| parts.calls_of(panic.report.block, panic.report.thread));
-                let suspects = suspects.unwrap_or_default();
-                let routine = task.routine.as_ref().and_then(|node| node.routine.as_ref());
-                match routine.zip(panic.report.misfit) {
-                    Some((routine, misfit)) => routine.misfit(misfit),
-                    None => Error::panic(panic.location, panic.message.as_deref(), &suspects),
-                }
-            }
-            _ => unreachable!("no other node reports"),
-        };
-        Err(self.layout.blame(site, error))
-    }
-
-    /// The driver does not say which node of a graph failed.
-    fn suspect_all(&self, error: Error) -> Error {
-        let tasks = self.layout.nodes.iter().flat_map(|node| {
-            let tasks = match &node.kind {
-                Kind::Task(task) => task
-                    .fusion
-                    .as_ref()
-                    .map_or(std::slice::from_ref(&node.site.task), |fusion| &fusion.tasks),
-                _ => &[],
-            };
-            tasks.iter().map(|&task| Site { task, ..node.site })
-        });
-        // An unrolled loop has each of its tasks several times.
-        let mut names = Vec::new();
-        for site in tasks.clone() {
-            let blamed = self.layout.blame(site, Error::new(ErrorKind::Driver, ""));
-            let name = format!("`{}`", blamed.task().unwrap_or_default());
-            if !names.contains(&name) {
-                names.push(name);
-            }
-            if names.len() > SUSPECTS_SHOWN {
-                break;
-            }
-        }
-        if let (Some(only), 1) = (tasks.clone().next(), names.len()) {
-            return self.layout.blame(only, error);
-        }
-        let more = if names.len() > SUSPECTS_SHOWN { " and more" } else { "" };
-        names.truncate(SUSPECTS_SHOWN);
-        Error::new(error.kind(), format!("in the GPU graph of {}{more}: {error}", names.join(", ")))
+        // SAFETY: the run still holds the data.
+        Err(unsafe { self.layout.error_of(panic) })
     }
 }
 

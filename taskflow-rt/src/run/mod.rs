@@ -11,6 +11,7 @@ mod device_graph;
 mod drawing;
 mod explanation;
 mod fused_kernel;
+mod gpu_blame;
 mod gpu_fusion;
 mod gpu_graph;
 mod gpu_node;

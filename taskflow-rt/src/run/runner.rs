@@ -6,6 +6,7 @@ use super::level::Level;
 use super::optimiser::{Optimiser, Optimising};
 use super::script::Script;
 use super::usage::Usage;
+use crate::activity;
 use crate::cuda::Mark;
 use crate::data::Owner;
 use crate::data::hold::Claim;
@@ -42,6 +43,8 @@ pub(crate) struct Runner {
     is_shared: bool,
     /// Former arguments, whose data the graphs may still point to.
     retired: Vec<Arc<Arguments>>,
+    /// Those that no graph points to. Dropping them may run the user's code, so it waits for the run's end.
+    spent: Vec<Arc<Arguments>>,
     /// Those of the last run, if the flow is timed.
     pub(crate) times: Option<Arc<Times>>,
     /// Whether any of its graphs may have stamps.
@@ -58,6 +61,7 @@ impl Runner {
             optimising: Optimising::by_default()?,
             is_shared: false,
             retired: Vec::new(),
+            spent: Vec::new(),
             times: None,
             is_stamped: false,
         });
@@ -174,7 +178,13 @@ impl Runner {
             Err(error) => self.poison(error),
         }
         self.release();
-        outcome
+        if self.spent.is_empty() {
+            return outcome;
+        }
+        outcome.and(activity::catch(|| {
+            self.spent.clear();
+            Ok(())
+        }))
     }
 
     /// [`end`](Self::end), for a run that was a child job.
@@ -238,7 +248,7 @@ impl Runner {
             }
             self.stale = Stale::Calls;
             self.root.prepare(all, None)?;
-            self.retired.clear();
+            self.spent.append(&mut self.retired);
             self.stale = Stale::Nothing;
         }
         Ok(())
