@@ -53,16 +53,18 @@ fn a_rerun_allocates_nothing_even_with_a_new_scalar() -> Result<()> {
         check = cpu(&hy, |y| assert_eq!(y[0], y[N - 1]));
         h2d_x, h2d_y -> saxpy -> d2h_y -> check;
     }?;
-    flow.set_optimiser(Optimiser::Eager);
     // Borrowing a thread from rayon allocates, and only the CPU device needs one here.
     let executor = if device.is_gpu() { Executor::new() } else { Executor::with_threads(1)? };
+    // Each of the driver's functions is looked up when it is first called.
+    for optimiser in [Optimiser::Off, Optimiser::Off, Optimiser::Eager, Optimiser::Eager] {
+        flow.set_optimiser(optimiser);
+        flow.saxpy.set_a(0.0);
+        executor.run(&mut flow)?;
+    }
     let mut run = |a| {
         flow.saxpy.set_a(a);
         executor.run(&mut flow)
     };
-    // The first run makes the graph, and the second looks up the function that updates it.
-    run(0.0)?;
-    run(0.0)?;
 
     let before = ALLOCATIONS.get();
     (1..=20).try_for_each(|a| run(a as f32))?;
