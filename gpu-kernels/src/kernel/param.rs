@@ -409,6 +409,7 @@ impl Strided {
 struct Vectors<T, const N: usize>([T; N]);
 
 /// The fewest elements that make a whole number of vectors.
+#[inline]
 pub const fn lanes(element_bytes: usize) -> usize {
     let halvings = element_bytes.trailing_zeros();
     if halvings >= 4 { 1 } else { 16 >> halvings }
