@@ -1,7 +1,7 @@
 //! Drivers that are absent, old or broken, played by a stand-in library.
 
 use crate::project::{Project, Said};
-use std::process::Command;
+use std::{collections::HashSet, process::Command};
 
 /// With an argument, it makes so many flows, and tells what they leave behind.
 const PROGRAM: &str = r#"
@@ -103,6 +103,7 @@ fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
 }
 
 fn each_call_fails_in_turn(driven: &Driven) {
+    let mut seen = HashSet::new();
     for call in 0.. {
         let number = call.to_string();
         let said = driven.run(&[("FAIL", &number)], &[], &[]);
@@ -113,11 +114,14 @@ fn each_call_fails_in_turn(driven: &Driven) {
         let is_absorbed = ["SetParams", "Destroy", "Free", "Unregister", "SetCurrent"]
             .iter()
             .any(|part| name.contains(part));
+        // The first compilation only wakes the driver's compiler, and nothing uses its result.
+        let is_warm_up = name.starts_with("cuLink") && seen.insert(name.to_owned());
         let named = format!(
             "{} failed",
             name.trim_end_matches("_v2").replace("cuStreamQuery", "the graph")
         );
-        assert!(is_absorbed || said.text.replace("_v2", "").contains(&named), "{}", said.text);
+        let is_named = said.text.replace("_v2", "").contains(&named);
+        assert!(is_absorbed || is_warm_up || is_named, "{}", said.text);
 
         let said = driven.run(&[("FAIL", &number), ("STICKY", "1")], &[], &[]);
         assert!(is_absorbed || said.text.contains("work: Err("), "{}", said.text);
