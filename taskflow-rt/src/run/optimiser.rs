@@ -19,7 +19,7 @@ pub enum Optimiser {
     /// Never: each task is a node of its own.
     Off,
     /// From the second run on, once another thread has compiled the fused kernels. No run waits for
-    /// the compiler. It is the default.
+    /// their compilation. It is the default.
     Deferred,
     /// Before the next run, which waits for the compiler.
     Eager,
