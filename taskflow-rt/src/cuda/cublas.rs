@@ -1,5 +1,6 @@
 //! cuBLAS, which is loaded when a GPU first needs it.
 
+use super::builtin::Builtin;
 use super::driver::call;
 use super::{Function, Gpu};
 use crate::error::{Error, ErrorKind, Result, fail};
@@ -119,7 +120,7 @@ impl Cublas {
     /// It allocates, so no capture may be in progress on this thread.
     pub(crate) fn new(gpu: &'static Gpu) -> Result<Self> {
         let loaded = Loaded::get()?;
-        let decrement = gpu.resident(3, include_str!("decrement.ptx"), "decrement")?;
+        let decrement = gpu.builtin(Builtin::Decrement)?;
         let mut handles = lock(&HANDLES);
         let handle = match handles.iter().find(|handle| handle.gpu == gpu) {
             Some(&handle) => handle,

@@ -4,6 +4,7 @@
 //! makes it current first, since any thread may be the caller. No `Drop` here panics: after a
 //! fault every call fails, and the error has been reported already.
 
+mod builtin;
 mod capture;
 #[cfg(feature = "blas")]
 mod cublas;
@@ -17,6 +18,7 @@ mod stamp;
 mod steer;
 mod stream;
 
+pub(crate) use builtin::{SIGNAL_PTX, STEER_PTX};
 pub(crate) use capture::Captured;
 #[cfg(feature = "blas")]
 pub(crate) use cublas::{Cublas, Recording};
@@ -27,5 +29,5 @@ pub(crate) use kernel::{Cubin, Function, Module};
 pub(crate) use mark::Mark;
 pub(crate) use memory::{Allocation, Pinned};
 pub(crate) use stamp::{Stamp, StampLog};
-pub(crate) use steer::{Helper, KeySource, SIGNAL_PTX, STEER_PTX, Steer};
+pub(crate) use steer::{Helper, KeySource, Steer};
 pub(crate) use stream::{DevicePanic, Stream};

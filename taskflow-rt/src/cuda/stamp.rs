@@ -1,6 +1,7 @@
 //! Times spans within a graph, by kernels that log the GPU's clock. Events would not do, since the
 //! body of a conditional node cannot hold them.
 
+use super::builtin::Builtin;
 use super::{Allocation, Gpu, Helper};
 use crate::error::Result;
 use crate::sync::lock;
@@ -56,8 +57,7 @@ impl StampLog {
     pub(crate) fn kernel(&self, Stamp { span, ends }: Stamp, in_body: bool) -> Result<Helper> {
         let most = if in_body { MOST_IN_BODIES } else { self.room };
         let words = [self.memory.address, self.room, most, 2 * span as usize + usize::from(ends)];
-        let code = (include_str!("stamp.ptx"), "stamp");
-        self.memory.gpu.helper(3, code, &words.map(|word| word as u64))
+        self.memory.gpu.helper(Builtin::Stamp, &words.map(|word| word as u64))
     }
 
     /// Goes just before a launch.

@@ -1,6 +1,6 @@
-//! The kernels of one thread that the runtime adds to graphs. They are written in PTX, so that
-//! they need no PTX step, and each of their parameters is a word.
+//! The [built-in kernels](super::builtin) that the runtime adds to graphs, with their arguments.
 
+use super::builtin::Builtin;
 use super::{Function, Gpu, Stream};
 use crate::error::Result;
 use gpu_kernels::kernel::{PanicRecord, PanicReport};
@@ -8,11 +8,6 @@ use std::mem::offset_of;
 
 /// The most parameters of any of them.
 pub(super) const WORDS: usize = 11;
-
-/// The smallest of them.
-pub(crate) const SIGNAL_PTX: &str = include_str!("signal.ptx");
-/// The kernel that steers. With a null `failed` it does only the steps that are fused into it.
-pub(crate) const STEER_PTX: &str = include_str!("steer.ptx");
 
 const _: () = assert!(
     offset_of!(PanicRecord, failed) == 0
@@ -72,27 +67,17 @@ pub(crate) struct KeySource {
 }
 
 impl Gpu {
-    pub(super) fn helper(
-        &'static self,
-        key: u64,
-        (ptx, entry): (&str, &str),
-        arguments: &[u64],
-    ) -> Result<Helper> {
+    pub(super) fn helper(&'static self, kernel: Builtin, arguments: &[u64]) -> Result<Helper> {
         let mut words = [0; WORDS];
         words[..arguments.len()].copy_from_slice(arguments);
-        Ok(Helper {
-            function: self.resident(key, ptx, entry)?,
-            words,
-            target: None,
-            extra: std::ptr::null(),
-        })
+        Ok(Helper { function: self.builtin(kernel)?, words, target: None, extra: std::ptr::null() })
     }
 }
 
 impl Stream {
     /// Tells the host that the graph has ended.
     pub(super) fn signal(&self) -> Result<Helper> {
-        self.gpu().helper(0, (SIGNAL_PTX, "signal"), &[self.done_address() as u64])
+        self.gpu().helper(Builtin::Signal, &[self.done_address() as u64])
     }
 
     /// Fails as `node`, in the panic record at `record`, if the number at `count` exceeds `most`.
@@ -103,7 +88,7 @@ impl Stream {
         node: usize,
     ) -> Result<Helper> {
         let words = [count, most, record, node].map(|word| word as u64);
-        self.gpu().helper(1, (include_str!("guard.ptx"), "guard"), &words)
+        self.gpu().helper(Builtin::Guard, &words)
     }
 
     /// Steers the conditional node `target`, if there is one. After a failure or a cancellation, that
@@ -135,7 +120,7 @@ impl Stream {
             operand,
             target.is_some().into(),
         ];
-        let helper = self.gpu().helper(2, (STEER_PTX, "steer"), &words.map(|word| word as u64))?;
+        let helper = self.gpu().helper(Builtin::Steer, &words.map(|word| word as u64))?;
         Ok(Helper { target, ..helper })
     }
 }
