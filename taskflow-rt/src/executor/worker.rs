@@ -158,7 +158,11 @@ impl OnJob<'_> {
                     seat.share_out();
                 }
             }
-            Started::Yielded => post(seat.arena, resume),
+            Started::Yielded => {
+                post(seat.arena, resume);
+                // Workers look at what is posted first, so the ranked steps need a turn of their own.
+                return seat.arena.ranked.pop();
+            }
         }
         None
     }
@@ -178,7 +182,10 @@ impl Context for OnJob<'_> {
 
     fn has_other_work(&self) -> bool {
         let Seat { arena, queue } = self.seat;
-        !queue.is_empty() || !arena.posted.is_empty() || arena.has_waits()
+        !queue.is_empty()
+            || !arena.posted.is_empty()
+            || !arena.ranked.is_empty()
+            || arena.has_waits()
     }
 
     unsafe fn want(&self, permits: &Arc<Permits>) -> Result<()> {
