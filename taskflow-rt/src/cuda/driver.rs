@@ -1,10 +1,11 @@
-//! Finds the driver, and turns its status codes into errors.
+//! Finds the driver, calls it, and turns its status codes into errors.
 
 use crate::error::{Error, ErrorKind, Result, fail};
 use cudarc::driver::sys::CUresult;
 use libloading::Library;
 use once_cell::sync::Lazy;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
+use std::sync::OnceLock;
 
 /// CUDA 12.1, the first that accepts our PTX.
 const OLDEST_VERSION: i32 = 12_010;
@@ -12,12 +13,12 @@ const OLDEST_VERSION: i32 = 12_010;
 /// CUDA 12.8, the first with SWITCH nodes.
 const SWITCH_VERSION: i32 = 12_080;
 
-/// cudarc panics on a missing symbol. [`call!`] can only reach these, which are looked up first.
+/// [`call!`] can only reach these. The driver is refused unless it has each one that is not `newer`.
 macro_rules! functions {
-    ($($name:ident),* $(,)?) => {
+    ($($name:ident,)* ; newer: $($newer:ident,)*) => {
         pub(super) mod functions {
-            #[cfg_attr(not(feature = "blas"), allow(unused_imports, reason = "some serve only cuBLAS"))]
-            pub(in crate::cuda) use cudarc::driver::sys::{$($name),*};
+            #[allow(unused_imports, reason = "some serve only cuBLAS, or have a signature of ours")]
+            pub(in crate::cuda) use cudarc::driver::sys::{$($name,)* $($newer,)*};
         }
         const FUNCTIONS: &[&str] = &[$(stringify!($name)),*];
     };
@@ -41,42 +42,115 @@ functions! {
     cuGraphChildGraphNodeGetGraph, cuGraphKernelNodeGetParams_v2, cuGraphKernelNodeGetAttribute,
     cuThreadExchangeStreamCaptureMode, cuLaunchKernel,
     cuPointerGetAttributes, cuStreamGetCtx, cuStreamIsCapturing, cuStreamWaitEvent, cuEventDestroy_v2,
+    ; newer: cuFuncGetParamInfo, cuGraphConditionalHandleCreate, cuGraphAddNode_v2, cuGraphAddDependencies_v2,
+}
+
+/// Calls the driver, in an `unsafe` block, and yields the [`Status`]. cudarc gives only the signature.
+macro_rules! status {
+    (@infer $argument:expr) => { _ };
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        use $crate::cuda::driver::{Symbol, functions};
+        static SYMBOL: Symbol = Symbol::new(stringify!($name));
+        let binding: unsafe fn($($crate::cuda::driver::status!(@infer $argument)),*) -> _ = functions::$name;
+        SYMBOL.like(binding)($($argument),*)
+    }};
 }
 
 /// Calls the driver, in an `unsafe` block, and checks the status.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::cuda::driver::check($crate::cuda::driver::functions::$name($($argument),*), stringify!($name))
+        $crate::cuda::driver::status!($name($($argument),*)).check(stringify!($name))
     };
 }
 
-pub(super) use call;
+pub(super) use {call, status};
 
-#[inline]
-pub(super) fn check(status: CUresult, function: &str) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(status, function)) }
+/// The type of one of cudarc's functions.
+pub(super) trait Signature {
+    /// That of the driver's own.
+    type Foreign: Copy;
+}
+
+macro_rules! signatures {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first, $($rest),*> Signature for unsafe fn($first, $($rest),*) -> CUresult {
+            type Foreign = unsafe extern "C" fn($first, $($rest),*) -> Status;
+        }
+        signatures!($($rest)*);
+    };
+}
+
+signatures!(A B C D E F G H I J K);
+
+/// A function of the driver, which is looked up when it is first called.
+pub(super) struct Symbol {
+    name: &'static str,
+    address: OnceLock<unsafe extern "C" fn()>,
+}
+
+impl Symbol {
+    pub(super) const fn new(name: &'static str) -> Self {
+        Self { name, address: OnceLock::new() }
+    }
+
+    /// The driver is known to have the function.
+    ///
+    /// # Safety
+    ///
+    /// The argument has the function's parameters.
+    #[inline]
+    pub(super) unsafe fn like<S: Signature>(&self, _: S) -> S::Foreign {
+        // SAFETY: the caller's promise, and both types are pointers to functions.
+        unsafe {
+            let find = || find(self.name).expect("the driver was checked to have the function");
+            std::mem::transmute_copy(self.address.get_or_init(find))
+        }
+    }
+}
+
+/// What the driver returns. cudarc has an enum for it, which a newer driver's codes would not fit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(super) struct Status(u32);
+
+impl Status {
+    const SUCCESS: Self = Self(CUresult::CUDA_SUCCESS as u32);
+    const OUT_OF_MEMORY: Self = Self(CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32);
+    const NO_DEVICE: Self = Self(CUresult::CUDA_ERROR_NO_DEVICE as u32);
+    const STUB_LIBRARY: Self = Self(CUresult::CUDA_ERROR_STUB_LIBRARY as u32);
+    pub(super) const INVALID_VALUE: Self = Self(CUresult::CUDA_ERROR_INVALID_VALUE as u32);
+    pub(super) const NOT_FOUND: Self = Self(CUresult::CUDA_ERROR_NOT_FOUND as u32);
+    pub(super) const NOT_READY: Self = Self(CUresult::CUDA_ERROR_NOT_READY as u32);
+    pub(super) const CAPTURE_UNSUPPORTED: Self =
+        Self(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED as u32);
+
+    #[inline]
+    pub(super) fn check(self, function: &str) -> Result<()> {
+        if self == Self::SUCCESS { Ok(()) } else { Err(describe(self, function)) }
+    }
 }
 
 #[cold]
-fn describe(status: CUresult, function: &str) -> Error {
-    let [name, text] = [functions::cuGetErrorName, functions::cuGetErrorString].map(|get| {
+fn describe(status: Status, function: &str) -> Error {
+    type Explain = unsafe extern "C" fn(Status, *mut *const c_char) -> Status;
+    let [name, text] = ["cuGetErrorName", "cuGetErrorString"].map(|explain| {
         let mut text = c"unknown".as_ptr();
-        // SAFETY: on success the driver stores the address of a static C string.
+        // SAFETY: both have that type, and on success store the address of a static C string.
         unsafe {
-            if get(status, &mut text) == CUresult::CUDA_SUCCESS {
-                CStr::from_ptr(text)
-            } else {
-                c"unknown"
+            match find::<Explain>(explain).map(|explain| explain(status, &mut text)) {
+                Some(Status::SUCCESS) => CStr::from_ptr(text),
+                _ => c"unknown",
             }
         }
     });
     let kind = match status {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
-        CUresult::CUDA_ERROR_NO_DEVICE => ErrorKind::NoGpu,
+        Status::OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+        Status::NO_DEVICE => ErrorKind::NoGpu,
         _ => ErrorKind::Driver,
     };
     let [name, text] = [name, text].map(CStr::to_string_lossy);
-    let advice = match status as u32 {
+    let advice = match status.0 {
         // The driver gives every later call the same status.
         214 | 700 | 702 | 710 | 714..=719 => {
             ". A fault has ended the CUDA context, so the GPU is of no use until the process starts again; \
@@ -84,11 +158,11 @@ fn describe(status: CUresult, function: &str) -> Error {
         }
         _ => "",
     };
-    Error::new(kind, format!("{function} failed with {name} ({}): {text}{advice}", status as u32))
+    Error::new(kind, format!("{function} failed with {name} ({}): {text}{advice}", status.0))
 }
 
-/// The library that cudarc calls. Its own way to look for it is gone if another crate of the program,
-/// such as candle, has it link to the driver instead.
+/// The driver. cudarc's own way to look for it is gone if another crate of the program, such as
+/// candle, has cudarc link to the driver instead.
 fn library() -> Option<&'static Library> {
     static LIBRARY: Lazy<Option<Library>> = Lazy::new(|| {
         // SAFETY: this loads NVIDIA's library by its standard names, in cudarc's order.
@@ -98,10 +172,18 @@ fn library() -> Option<&'static Library> {
     LIBRARY.as_ref()
 }
 
+/// # Safety
+///
+/// `F` is a pointer, and the function's type if it is called.
+unsafe fn find<F: Copy>(function: &str) -> Option<F> {
+    // SAFETY: the caller's promise, and the library is never unloaded.
+    unsafe { library()?.get::<F>(function) }.ok().map(|symbol| *symbol)
+}
+
 /// Fails unless the driver, which has been found, has this function.
 fn require(function: &str, release: &str) -> Result<()> {
     // SAFETY: the symbol is only looked up.
-    if library().is_none_or(|library| unsafe { library.get::<*const ()>(function) }.is_err()) {
+    if unsafe { find::<*const ()>(function) }.is_none() {
         fail!(Driver, "the NVIDIA driver lacks `{function}`; update it to {release} or later");
     }
     Ok(())
@@ -152,11 +234,11 @@ fn start() -> Result<usize> {
     let mut count = 0;
     // SAFETY: each function exists by the time it is called, and is given a place to write to.
     unsafe {
-        match functions::cuInit(0) {
-            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+        match status!(cuInit(0)) {
+            Status::STUB_LIBRARY => {
                 fail!(NoGpu, "there is no NVIDIA driver, only the toolkit's stub of it")
             }
-            status => check(status, "cuInit")?,
+            status => status.check("cuInit")?,
         }
         if version()? < OLDEST_VERSION {
             let release = cuda_release()?;

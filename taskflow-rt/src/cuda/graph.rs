@@ -1,7 +1,7 @@
 //! An instantiated CUDA graph.
 
 use super::capture::Child;
-use super::driver::{call, check};
+use super::driver::call;
 use super::steer::{Helper, WORDS};
 use super::{Function, Gpu, Stream};
 use crate::error::Result;
@@ -203,8 +203,7 @@ impl Graph {
                 && !self.conditionals.contains_key(&target)
             {
                 let mut handle = 0;
-                let status = sys::cuGraphConditionalHandleCreate(&mut handle, graph, context, 0, 0);
-                check(status, "cuGraphConditionalHandleCreate")?;
+                call!(cuGraphConditionalHandleCreate(&mut handle, graph, context, 0, 0))?;
                 self.conditionals.insert(target, (handle, Vec::new()));
             }
             match operation {
@@ -228,13 +227,11 @@ impl Graph {
                         .get_mut(&(self.nodes.len() as u32))
                         .expect("it is steered");
                     let mut params = conditional(*handle, kind, context);
-                    let status =
-                        sys::cuGraphAddNode_v2(&mut raw, graph, after, null(), count, &mut params);
-                    check(status, "cuGraphAddNode").map(|()| {
-                        let made = params.__bindgen_anon_1.conditional;
-                        *bodies = std::slice::from_raw_parts(made.phGraph_out, made.size as usize)
-                            .to_vec();
-                    })
+                    call!(cuGraphAddNode_v2(&mut raw, graph, after, null(), count, &mut params))?;
+                    let made = params.__bindgen_anon_1.conditional;
+                    *bodies =
+                        std::slice::from_raw_parts(made.phGraph_out, made.size as usize).to_vec();
+                    Ok(())
                 }
                 _ => self.with_kernel(operation, |kernel| {
                     call!(cuGraphAddKernelNode_v2(&mut raw, graph, after, count, kernel))
@@ -331,8 +328,7 @@ unsafe fn add_early_edge(graph: CUgraph, from: CUgraphNode, to: CUgraphNode) -> 
         reserved: [0; 5],
     };
     // SAFETY: the caller's promise.
-    let status = unsafe { sys::cuGraphAddDependencies_v2(graph, &from, &to, &data, 1) };
-    check(status, "cuGraphAddDependencies")
+    unsafe { call!(cuGraphAddDependencies_v2(graph, &from, &to, &data, 1)) }
 }
 
 fn kernel(

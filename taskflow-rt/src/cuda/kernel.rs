@@ -1,11 +1,11 @@
 //! Modules, and the kernels in them.
 
 use super::Gpu;
-use super::driver::{self, call, check};
+use super::driver::{self, Status, call, status};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 use cudarc::driver::sys::{
-    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUlimit, CUmodule, CUresult,
+    self, CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUlimit, CUmodule,
 };
 use gpu_kernels::registry::KernelCode;
 use once_cell::sync::Lazy;
@@ -99,9 +99,9 @@ impl Module {
         self.gpu.enter()?;
         // SAFETY: the module is live, and each call is given a place to write to.
         unsafe {
-            match driver::functions::cuModuleGetFunction(&mut raw, self.raw, entry.as_ptr()) {
-                CUresult::CUDA_ERROR_NOT_FOUND => return Ok(None),
-                status => check(status, "cuModuleGetFunction")?,
+            match status!(cuModuleGetFunction(&mut raw, self.raw, entry.as_ptr())) {
+                Status::NOT_FOUND => return Ok(None),
+                status => status.check("cuModuleGetFunction")?,
             }
             let get = |name| attribute(raw, name);
             let max_threads = get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -126,10 +126,10 @@ impl Module {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: the driver has this function, and the module keeps `function` alive.
             match unsafe {
-                sys::cuFuncGetParamInfo(function.raw, sizes.len(), &mut offset, &mut size)
+                status!(cuFuncGetParamInfo(function.raw, sizes.len(), &mut offset, &mut size))
             } {
-                CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(sizes),
-                status => check(status, "cuFuncGetParamInfo")?,
+                Status::INVALID_VALUE => return Ok(sizes),
+                status => status.check("cuFuncGetParamInfo")?,
             }
             sizes.push(size);
         }

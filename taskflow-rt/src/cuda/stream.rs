@@ -1,10 +1,10 @@
 //! A stream for one graph, with the means to learn how a launch ended.
 
-use super::driver::{call, check, functions};
+use super::driver::{Status, call, status};
 use super::{Allocation, Gpu};
 use crate::error::{Location, Result};
 use crate::sync::lock;
-use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
+use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUstream, CUstream_flags};
 use gpu_kernels::kernel::{PanicRecord, PanicReport};
 use std::mem::{ManuallyDrop, offset_of};
 use std::ptr::null_mut;
@@ -141,12 +141,10 @@ impl Stream {
     /// How the work on the stream ended, if it has.
     pub(crate) fn poll(&self) -> Option<Result<()>> {
         // SAFETY: the stream is never destroyed, and knows its context.
-        match unsafe { functions::cuStreamQuery(self.0.stream) } {
+        match unsafe { status!(cuStreamQuery(self.0.stream)) } {
             // Another thread's capture may forbid the question, which says nothing of the work.
-            CUresult::CUDA_ERROR_NOT_READY | CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED => {
-                None
-            }
-            status => Some(check(status, "the graph")),
+            Status::NOT_READY | Status::CAPTURE_UNSUPPORTED => None,
+            status => Some(status.check("the graph")),
         }
     }
 
