@@ -1,17 +1,17 @@
 //! The CUDA device: a graph of calls, instantiated once and updated in place.
 
-use super::call::{Seat, Setting, Work};
+use super::call::{Seat, Setting};
 use super::calm::Looping;
-use super::gpu_node::{Kind, Layout, Loaded, Node, Source, Steering, TaskNode};
+use super::gpu_node::{Kind, Layout, Node};
+use super::gpu_steering::{Source, Steering};
+use crate::check;
 use crate::cuda::{Conditional, Gpu, Graph, Helper, KeySource, Operation, StampLog, Steer, Stream};
 use crate::data::Scratch;
-use crate::describe::{Arguments, Code, Need, Workspace};
+use crate::describe::{Arguments, Need, Workspace};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::executor::{Interrupt, Pending, Stop};
 use crate::sync::lock;
-use crate::{check, ptx};
-use gpu_kernels::registry::KernelCode;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -47,76 +47,6 @@ pub(super) struct GpuGraph {
 impl Interrupt for Stream {
     fn interrupt(&self) {
         self.set_cancelled(true);
-    }
-}
-
-fn load(gpu: &'static Gpu, code: &Code) -> Result<Loaded> {
-    Ok(match code {
-        Code::Foreign(foreign) => {
-            Loaded { function: foreign.function, tiled: false, prints: true, may_panic: false }
-        }
-        Code::Rust(info) => {
-            let code = ptx::find(info, true)?.expect("on a GPU, no PTX is an error");
-            let KernelCode { tiled, prints, may_panic, .. } = *code;
-            Loaded { function: gpu.function(code)?, tiled, prints, may_panic }
-        }
-        Code::Routine(_) => unreachable!("a routine loads its own kernels"),
-    })
-}
-
-impl TaskNode {
-    fn operation(&self) -> Operation {
-        match (self.call.work, self.kernel) {
-            (Work::Nothing, _) => Operation::Nothing,
-            (Work::Copy { from, to, bytes }, _) => Operation::Copy { from, to, bytes },
-            (Work::Kernel { grid, .. }, Some(Loaded { function, .. })) => {
-                Operation::Kernel { function, grid, args: self.parameters.as_ptr().cast() }
-            }
-            (Work::Kernel { .. }, None) => unreachable!("preparing a node loads its kernel"),
-            (Work::Routine, _) => unreachable!("a routine has a chain"),
-        }
-    }
-
-    /// This finds out for itself whether the kernel is tiled.
-    fn prepare(
-        &mut self,
-        gpu: &'static Gpu,
-        (step, arguments): (usize, &Arguments),
-        setting: Setting,
-    ) -> Result<()> {
-        if let Some(fusion) = &mut self.fusion {
-            fusion.prepare(step, arguments, setting)?;
-            if arguments.routine().is_none() {
-                return Ok(());
-            }
-        }
-        if let Some(node) = &mut self.routine {
-            (node.routine, node.is_stale) = (arguments.routine().cloned(), true);
-        } else if let (None, Some(kernel)) = (self.kernel, &arguments.kernel) {
-            self.kernel = Some(load(gpu, &kernel.code)?);
-        }
-        let tiled = self.kernel.is_some_and(|kernel| kernel.tiled);
-        self.call.prepare(arguments, Setting { tiled, ..setting })?;
-
-        if let (Work::Kernel { grid, .. }, Some(Loaded { function, .. }), Some(kernel)) =
-            (self.call.work, self.kernel, &arguments.kernel)
-        {
-            check::resources(
-                kernel.name(),
-                grid,
-                function.max_threads,
-                [function.shared_bytes, gpu.max_shared_bytes],
-            )?;
-            let offsets = match &kernel.code {
-                Code::Foreign(foreign) => &foreign.offsets,
-                _ => &[0][..],
-            };
-            self.parameters.clear();
-            self.parameters.extend(
-                offsets.iter().map(|offset| self.call.args.as_ptr().expose_provenance() + offset),
-            );
-        }
-        Ok(())
     }
 }
 
@@ -320,13 +250,14 @@ impl GpuGraph {
             check::shape(arguments)?;
         }
         while let Some(seat) = next {
-            self.prepare_copy(seat, (step as usize, arguments))?;
+            self.prepare_node(seat, (step as usize, arguments))?;
             next = self.layout.nodes[seat as usize].twin;
         }
         Ok(())
     }
 
-    fn prepare_copy(&mut self, seat: u32, (step, arguments): (usize, &Arguments)) -> Result<()> {
+    /// One of the nodes that a task has in an unrolled loop, or its only one, with its guards.
+    fn prepare_node(&mut self, seat: u32, (step, arguments): (usize, &Arguments)) -> Result<()> {
         let (first, guards) = (seat as usize, arguments.bounds().count());
         let record = std::ptr::without_provenance(self.record(first));
         let (Node { at, kind, .. }, before) =

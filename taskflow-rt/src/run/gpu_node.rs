@@ -10,9 +10,11 @@
 use super::call::Call;
 use super::gpu_fusion::GpuFusion;
 use super::gpu_routine::GpuRoutine;
-use crate::cuda::{Conditional, Function, Stamp, Steer};
+use super::gpu_steering::{Source, Steering};
+use super::gpu_task::TaskNode;
+use crate::cuda::{Conditional, Stamp, Steer};
 use crate::data::Region;
-use crate::describe::{Case, Key, Outline};
+use crate::describe::{Case, Outline};
 use crate::error::{Error, Result};
 use std::sync::Arc;
 
@@ -64,27 +66,6 @@ impl Position {
     }
 }
 
-/// The value that steers a conditional node.
-#[derive(Clone)]
-pub(super) enum Source {
-    /// A scalar, or else the task's constant.
-    Condition { scalar: Option<Region>, zero: Key },
-    /// A word of the scratch memory.
-    Scratch(usize),
-    /// A loop goes by what it has noted.
-    None,
-}
-
-pub(super) struct Steering {
-    /// The conditional node, unless it only turns passes off.
-    pub(super) target: Option<u32>,
-    pub(super) source: Source,
-    pub(super) constant: Key,
-    /// The first word of its part of the scratch memory.
-    pub(super) scratch: usize,
-    pub(super) steer: Steer,
-}
-
 pub(super) enum Kind {
     Task(Box<TaskNode>),
     /// Does nothing, and saves edges.
@@ -98,40 +79,12 @@ pub(super) enum Kind {
     Conditional(Conditional),
 }
 
-#[derive(Default)]
-pub(super) struct TaskNode {
-    pub(super) call: Call,
-    pub(super) kernel: Option<Loaded>,
-    /// The address of each of the kernel's parameters, within `call`.
-    pub(super) parameters: Vec<usize>,
-    pub(super) routine: Option<Box<GpuRoutine>>,
-    /// The tasks that it stands for, if they are several. The last is the routine, if it has one.
-    pub(super) fusion: Option<Box<GpuFusion>>,
-    /// What it goes on to do, if those tasks end a pass of a loop.
-    pub(super) steering: Option<Steering>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Loaded {
-    pub(super) function: Function,
-    pub(super) tiled: bool,
-    pub(super) prints: bool,
-    pub(super) may_panic: bool,
-}
-
 pub(super) struct Node {
     pub(super) site: Site,
     pub(super) at: Position,
     pub(super) kind: Kind,
     /// The same node in the unrolled loop's turn before this one.
     pub(super) twin: Option<u32>,
-}
-
-impl TaskNode {
-    fn may_panic(&self) -> bool {
-        self.kernel.is_some_and(|kernel| kernel.may_panic)
-            || self.fusion.as_ref().is_some_and(|fusion| fusion.recipe.may_panic())
-    }
 }
 
 impl Kind {
@@ -237,12 +190,7 @@ impl Layout {
         let mut at =
             (0..counts).fold(at, |at, _| self.push(site, at, Kind::Guard { bound: None }, true));
         let routine = is_routine.then(|| GpuRoutine::new(self.workspace(&mut at)).into());
-        self.push(
-            site,
-            at,
-            Kind::Task(TaskNode { routine, fusion, ..Default::default() }.into()),
-            may_fail,
-        )
+        self.push(site, at, Kind::Task(TaskNode::new(routine, fusion).into()), may_fail)
     }
 
     /// One for the next node: if possible, one whose users all come before it.
@@ -258,39 +206,18 @@ impl Layout {
         *workspace
     }
 
-    fn steer(
-        &mut self,
-        site: Site,
-        at: Position,
-        target: Option<u32>,
-        (source, scratch, steer): (Source, usize, Steer),
-    ) -> Position {
-        self.push(
-            site,
-            at,
-            Kind::Steer(Steering { target, source, constant: 0, scratch, steer }),
-            true,
-        )
-    }
-
-    /// The same after a pass. If that ends in a kernel which can steer, no node is added.
-    fn steer_next(
-        &mut self,
-        site: Site,
-        at: Position,
-        target: Option<u32>,
-        (source, scratch, steer): (Source, usize, Steer),
-    ) -> Position {
+    /// A steering kernel after a pass. If that ends in a kernel which can steer, no node is added.
+    fn steer_next(&mut self, site: Site, at: Position, steering: Steering) -> Position {
         if let [last] = at.after[..]
             && let Kind::Task(task) = &mut self.nodes[last as usize].kind
             && task.fusion.as_ref().is_some_and(|fusion| fusion.recipe.steers)
             // A panic would end the thread before it could stop the conditional node.
-            && (target.is_none() || !task.may_panic())
+            && (steering.target.is_none() || !task.may_panic())
         {
-            task.steering = Some(Steering { target, source, constant: 0, scratch, steer });
+            task.steering = Some(steering);
             return Position { follows_kernel: true, ..at };
         }
-        self.steer(site, at, target, (source, scratch, steer))
+        self.push(site, at, Kind::Steer(steering), true)
     }
 
     /// A steering kernel and its conditional node. Returns that node and the position after it.
@@ -298,11 +225,12 @@ impl Layout {
         &mut self,
         site: Site,
         at: Position,
-        steering: (Source, usize, Steer),
+        steering: Steering,
         conditional: Conditional,
     ) -> (u32, Position) {
         let target = self.nodes.len() as u32 + 1;
-        let at = self.steer(site, at, Some(target), steering);
+        let at =
+            self.push(site, at, Kind::Steer(Steering { target: Some(target), ..steering }), true);
         (target, self.push(site, at, Kind::Conditional(conditional), true))
     }
 
@@ -331,7 +259,8 @@ impl Layout {
         (cases, arms): (&[Case], usize),
         lower: LowerBody<'_>,
     ) -> Result<Position> {
-        let steering = (source, self.scratch.len(), Steer::Choose { cases: cases.len() });
+        let steering =
+            Steering::new(source, self.scratch.len(), Steer::Choose { cases: cases.len() });
         self.scratch.extend(
             cases.iter().flat_map(|case| [*case.keys.start(), *case.keys.end(), case.body as u64]),
         );
@@ -356,9 +285,15 @@ impl Layout {
         self.scratch.extend([0; Steer::LOOP_WORDS]);
         self.records.push(scratch + Steer::RECORD_WORD);
         let again = if counts { Source::None } else { source.clone() };
-        let before = |pass| (again.clone(), scratch, Steer::Next { counts, pass: pass % passes });
-        let (node, mut end) =
-            self.conditional(site, at, (source, scratch, Steer::Enter), Conditional::While);
+        let before = |pass| {
+            Steering::new(again.clone(), scratch, Steer::Next { counts, pass: pass % passes })
+        };
+        let (node, mut end) = self.conditional(
+            site,
+            at,
+            Steering::new(source, scratch, Steer::Enter),
+            Conditional::While,
+        );
         self.body(site, ((node, 0), &mut end), |layout, mut at| {
             let (all, unrolls) =
                 (unrolled.map_or(1, |all| (all / passes).max(1)) * passes, unrolled.is_some());
@@ -374,7 +309,7 @@ impl Layout {
                     continue;
                 }
                 if pass > 0 {
-                    at = layout.steer_next(site, at, None, before(pass));
+                    at = layout.steer_next(site, at, before(pass));
                 }
                 let start = layout.nodes.len();
                 at = Position {
@@ -390,7 +325,7 @@ impl Layout {
                     }
                 }
             }
-            Ok(layout.steer_next(site, at, Some(node), before(0)))
+            Ok(layout.steer_next(site, at, Steering { target: Some(node), ..before(0) }))
         })?;
         Ok((end, Source::Scratch(scratch + Steer::PASS_WORD)))
     }

@@ -16,6 +16,8 @@ mod gpu_fusion;
 mod gpu_graph;
 mod gpu_node;
 mod gpu_routine;
+mod gpu_steering;
+mod gpu_task;
 mod level;
 mod optimiser;
 mod runner;

@@ -11,7 +11,8 @@ use crate::run::cpu_graph::CpuGraph;
 use crate::run::device_graph::DeviceGraph;
 use crate::run::gpu_fusion::GpuFusion;
 use crate::run::gpu_graph::GpuGraph;
-use crate::run::gpu_node::{Cycle, Layout, Position, Site, Source, unrolled};
+use crate::run::gpu_node::{Cycle, Layout, Position, Site, unrolled};
+use crate::run::gpu_steering::Source;
 use crate::run::script::Control;
 
 /// A larger body gains little by being unrolled.
