@@ -20,6 +20,7 @@ mod gpu_steering;
 mod gpu_task;
 mod level;
 mod optimiser;
+mod optimising;
 mod runner;
 mod script;
 mod usage;

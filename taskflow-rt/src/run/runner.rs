@@ -3,7 +3,8 @@
 use super::calm::Calm;
 use super::drawing::Drawing;
 use super::level::Level;
-use super::optimiser::{Optimiser, Optimising};
+use super::optimiser::Optimiser;
+use super::optimising::Optimising;
 use super::script::Script;
 use super::usage::Usage;
 use crate::activity;
@@ -58,7 +59,7 @@ impl Runner {
             root: Level::new(script, &Renaming::default()),
             usage: Usage::default(),
             stale: Stale::Plan,
-            optimising: Optimising::by_default()?,
+            optimising: Optimising::new(Optimiser::by_default()?),
             is_shared: false,
             retired: Vec::new(),
             spent: Vec::new(),

@@ -13,7 +13,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 /// Whether all the kernels of an arrangement are there.
-type IsReady<'a> = &'a dyn Fn(&Device, &Arrangement) -> bool;
+type IsReady<'a> = &'a dyn Fn(&Arrangement) -> bool;
 
 /// How a level would be arranged.
 pub(in crate::run) struct Proposal {
@@ -142,10 +142,7 @@ impl Level {
         (is_ready, mode): (IsReady<'_>, Optimiser),
     ) -> Result<bool> {
         let (plain, mut bodies) = (LazyCell::new(|| self.plain(outer)), bodies.into_iter());
-        let choose = |(number, (device, arrangement, _)): (usize, _)| match is_ready(
-            &device,
-            &arrangement,
-        ) {
+        let choose = |(number, (_, arrangement, _)): (usize, _)| match is_ready(&arrangement) {
             true => Arc::new(arrangement),
             false => plain[number].clone(),
         };
