@@ -1,7 +1,8 @@
 //! Turns what a library enqueues on a stream into a graph.
 
+use super::Gpu;
 use super::driver::call;
-use super::{Gpu, Operation};
+use super::operation::{Child, Operation};
 use crate::activity::{self, Activity};
 use crate::error::{Result, fail};
 use crate::sync::lock;
@@ -57,15 +58,6 @@ pub(crate) struct Captured {
     gpu: &'static Gpu,
     child: Child,
     is_empty: bool,
-}
-
-/// A graph that a node copies.
-#[derive(Clone, Copy)]
-pub(crate) struct Child {
-    pub(super) raw: CUgraph,
-    /// A digest of its nodes' types, kernels and cluster shapes; `None` if the driver would not
-    /// tell. An update in place is not trusted to change a cluster shape.
-    pub(super) form: Option<u64>,
 }
 
 impl Drop for Captured {

@@ -1,75 +1,18 @@
 //! An instantiated CUDA graph.
 
-use super::capture::Child;
 use super::driver::call;
+use super::operation::{Child, Form, Operation, conditional_params, copy_params, kernel_params};
 use super::steer::{Helper, WORDS};
-use super::{Function, Gpu, Stream};
+use super::{Gpu, Stream};
 use crate::error::Result;
 use cudarc::driver::sys::{
-    self, CUDA_CONDITIONAL_NODE_PARAMS, CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUgraph,
-    CUgraphConditionalHandle, CUgraphConditionalNodeType, CUgraphExec, CUgraphNode,
-    CUgraphNodeParams, CUgraphNodeType, CUmemorytype,
+    self, CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphConditionalHandle, CUgraphExec, CUgraphNode,
 };
 use gpu_kernels::kernel::Grid;
 use std::collections::HashMap;
-use std::ffi::c_void;
-use std::mem::{Discriminant, discriminant};
 use std::ptr::{null, null_mut};
 
 const ONE_THREAD: Grid = Grid { blocks: [1; 3], threads: [1; 3], shared_bytes: 0 };
-
-/// One end of a copy.
-#[derive(Clone, Copy)]
-pub(crate) enum End {
-    Host(*mut u8),
-    Device(usize),
-}
-
-/// What a node does.
-#[derive(Clone, Copy)]
-pub(crate) enum Operation {
-    /// The driver refuses empty copies and empty grids.
-    Nothing,
-    Copy {
-        from: End,
-        to: End,
-        bytes: usize,
-    },
-    /// `args` has the address of each parameter. The driver copies them when it is given the node.
-    Kernel {
-        function: Function,
-        grid: Grid,
-        args: *const *const u8,
-    },
-    Helper(Helper),
-    Child(Child),
-    /// The node before it, in the same body, steers it.
-    Conditional(Conditional),
-}
-
-/// What an update of a node must leave as it is.
-type Form = (Discriminant<Operation>, u64);
-
-impl Operation {
-    /// Whether it is a kernel that starts by waiting for those before it.
-    fn waits(&self) -> bool {
-        matches!(self, Self::Kernel { function, .. } | Self::Helper(Helper { function, .. }) if function.waits)
-    }
-
-    /// `None` if its node can never be updated.
-    fn form(&self) -> Option<Form> {
-        Some((discriminant(self), if let Self::Child(child) = self { child.form? } else { 0 }))
-    }
-}
-
-/// A node that has bodies.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Conditional {
-    If,
-    While,
-    /// With so many bodies.
-    Switch(u32),
-}
 
 /// A graph with its executable form. Updates name the former's nodes and change the latter.
 pub(crate) struct Graph {
@@ -152,8 +95,8 @@ impl Graph {
     ///
     /// # Safety
     ///
-    /// The `args` of a kernel operation point to that kernel's arguments, as does a helper's `extra`. There are conditional
-    /// nodes only if the GPU [steers](Gpu::steers).
+    /// The `args` of a kernel operation point to that kernel's arguments, as does a helper's `extra`.
+    /// There are conditional nodes only if the GPU [steers](Gpu::steers).
     pub(crate) unsafe fn add(
         &mut self,
         within: Option<(u32, u32)>,
@@ -214,7 +157,7 @@ impl Graph {
                         graph,
                         after,
                         count,
-                        &copy(from, to, bytes),
+                        &copy_params(from, to, bytes),
                         context
                     ))
                 }
@@ -226,7 +169,7 @@ impl Graph {
                         .conditionals
                         .get_mut(&(self.nodes.len() as u32))
                         .expect("it is steered");
-                    let mut params = conditional(*handle, kind, context);
+                    let mut params = conditional_params(*handle, kind, context);
                     call!(cuGraphAddNode_v2(&mut raw, graph, after, null(), count, &mut params))?;
                     let made = params.__bindgen_anon_1.conditional;
                     *bodies =
@@ -248,13 +191,15 @@ impl Graph {
         lend: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> R,
     ) -> R {
         match operation {
-            Operation::Kernel { function, grid, args } => lend(&kernel(function, grid, args)),
+            Operation::Kernel { function, grid, args } => {
+                lend(&kernel_params(function, grid, args))
+            }
             Operation::Helper(Helper { function, mut words, target, extra }) => {
                 words[0] = target.map_or(words[0], |target| self.conditionals[&target].0);
                 let word =
                     |at: usize| words.get(at).map_or(extra, |word| std::ptr::from_ref(word).cast());
                 let args: [_; WORDS + 1] = std::array::from_fn(word);
-                lend(&kernel(function, ONE_THREAD, args.as_ptr()))
+                lend(&kernel_params(function, ONE_THREAD, args.as_ptr()))
             }
             _ => unreachable!("the callers deal with the other operations"),
         }
@@ -291,7 +236,7 @@ impl Graph {
                     call!(cuGraphExecMemcpyNodeSetParams(
                         self.executable,
                         raw,
-                        &copy(from, to, bytes),
+                        &copy_params(from, to, bytes),
                         self.gpu.context
                     ))
                 }
@@ -329,79 +274,4 @@ unsafe fn add_early_edge(graph: CUgraph, from: CUgraphNode, to: CUgraphNode) -> 
     };
     // SAFETY: the caller's promise.
     unsafe { call!(cuGraphAddDependencies_v2(graph, &from, &to, &data, 1)) }
-}
-
-fn kernel(
-    function: Function,
-    Grid { blocks, threads, shared_bytes }: Grid,
-    args: *const *const u8,
-) -> CUDA_KERNEL_NODE_PARAMS {
-    CUDA_KERNEL_NODE_PARAMS {
-        func: function.raw,
-        gridDimX: blocks[0],
-        gridDimY: blocks[1],
-        gridDimZ: blocks[2],
-        blockDimX: threads[0],
-        blockDimY: threads[1],
-        blockDimZ: threads[2],
-        sharedMemBytes: shared_bytes,
-        kernelParams: args.cast_mut().cast(),
-        extra: null_mut(),
-        kern: null_mut(),
-        ctx: null_mut(),
-    }
-}
-
-fn conditional(
-    handle: CUgraphConditionalHandle,
-    kind: Conditional,
-    ctx: sys::CUcontext,
-) -> CUgraphNodeParams {
-    let (type_, size) = match kind {
-        Conditional::If => (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF, 1),
-        Conditional::While => (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE, 1),
-        Conditional::Switch(bodies) => {
-            (CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_SWITCH, bodies)
-        }
-    };
-    // SAFETY: zero is valid for each field, and the driver demands it of all that it does not use.
-    let mut params: CUgraphNodeParams = unsafe { std::mem::zeroed() };
-    params.type_ = CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
-    params.__bindgen_anon_1.conditional =
-        CUDA_CONDITIONAL_NODE_PARAMS { handle, type_, size, phGraph_out: null_mut(), ctx };
-    params
-}
-
-fn copy(from: End, to: End, bytes: usize) -> CUDA_MEMCPY3D {
-    let [from, to] = [from, to].map(|end| match end {
-        End::Host(address) => (CUmemorytype::CU_MEMORYTYPE_HOST, address.cast::<c_void>(), 0),
-        End::Device(address) => (CUmemorytype::CU_MEMORYTYPE_DEVICE, null_mut(), address as u64),
-    });
-    CUDA_MEMCPY3D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcZ: 0,
-        srcLOD: 0,
-        srcMemoryType: from.0,
-        srcHost: from.1,
-        srcDevice: from.2,
-        srcArray: null_mut(),
-        reserved0: null_mut(),
-        srcPitch: 0,
-        srcHeight: 0,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstZ: 0,
-        dstLOD: 0,
-        dstMemoryType: to.0,
-        dstHost: to.1,
-        dstDevice: to.2,
-        dstArray: null_mut(),
-        reserved1: null_mut(),
-        dstPitch: 0,
-        dstHeight: 0,
-        WidthInBytes: bytes,
-        Height: 1,
-        Depth: 1,
-    }
 }

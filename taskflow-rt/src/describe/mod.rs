@@ -1,5 +1,6 @@
 //! A flow as plain data: names, edges, and what each task is given.
 
+mod arg_bytes;
 mod arguments;
 mod choice;
 mod edits;
@@ -7,8 +8,9 @@ mod launches;
 mod renaming;
 mod routine;
 
+pub(crate) use arg_bytes::ArgBytes;
 pub(crate) use arguments::{
-    ArgBytes, Argument, Arguments, Binding, Code, ForeignCode, KernelArguments, Role, accesses,
+    Argument, Arguments, Binding, Code, ForeignCode, KernelArguments, Role, accesses,
 };
 pub(crate) use choice::{Case, Form, Key, KeyType};
 pub(crate) use edits::{Edits, SharedArguments};

@@ -3,6 +3,7 @@
 //! A [`Script`] is what a builder made, and any number of flows may share one. A `Level` is one use
 //! of a script, with its own plan and graphs. A [`Runner`] is a tree of levels, and holds its data.
 
+mod action;
 mod call;
 mod calm;
 mod cpu_graph;
@@ -25,8 +26,9 @@ mod runner;
 mod script;
 mod usage;
 
+pub(crate) use action::{Action, BoxedAction};
 pub(crate) use drawing::Drawing;
 pub(crate) use level::Around;
 pub use optimiser::Optimiser;
 pub(crate) use runner::Runner;
-pub(crate) use script::{Action, BoxedAction, Control, Extras, Script, Tasks};
+pub(crate) use script::{Control, Extras, Script, Tasks};

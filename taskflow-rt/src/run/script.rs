@@ -1,18 +1,14 @@
 //! A flow's tasks as they were written. A CPU task without arguments pays only for its closure.
 
+use super::action::{Action, BoxedAction};
 use super::drawing::Drawing;
-use super::level::Around;
 use crate::check::Visitor;
 use crate::data::Region;
-use crate::describe::{
-    Arguments, Binding, Edits, Form, KeyType, Outline, Renaming, Role, SharedArguments,
-};
+use crate::describe::{Arguments, Edits, Form, KeyType, Outline, Renaming, Role, SharedArguments};
 use crate::error::{Error, Result, fail};
-use crate::executor::{Job, Permits};
+use crate::executor::Permits;
 use crate::large;
 use gpu_kernels::kernel::param::Access;
-use smallbox::{SmallBox, smallbox, space::S2};
-use std::cell::UnsafeCell;
 use std::sync::{Arc, OnceLock};
 
 /// How deep loops, branches and nested flows may lie within each other.
@@ -23,62 +19,6 @@ const MOST_NESTED: u64 = 1 << 26;
 const MOST_PASSES: usize = 4;
 /// The most such swaps in one body. Renaming costs the square of their number.
 const MOST_SWAPS: usize = 64;
-
-/// What a task does on the host.
-pub(crate) trait Action: Send {
-    /// Does the work, or returns a job that is the rest of it.
-    ///
-    /// # Safety
-    ///
-    /// The task is running, and `bindings` are of the kinds that it was made with.
-    unsafe fn start(
-        &mut self,
-        bindings: &[Option<Binding>],
-        around: Around<'_>,
-    ) -> Result<Option<&dyn Job>>;
-
-    /// Follows the end of that job. It may leave a drawing of what ran.
-    fn finish(&mut self, _drawing: &mut Option<Drawing>) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// That of a task whose arguments say it all.
-impl Action for () {
-    unsafe fn start(&mut self, _: &[Option<Binding>], _: Around<'_>) -> Result<Option<&dyn Job>> {
-        Ok(None)
-    }
-}
-
-/// An action with its lifetime erased. One of up to two words needs no allocation.
-pub(crate) struct BoxedAction(UnsafeCell<SmallBox<dyn Action, S2>>);
-
-// SAFETY: an action is `Send`, and is used by one thread at a time.
-unsafe impl Sync for BoxedAction {}
-
-impl BoxedAction {
-    /// # Safety
-    ///
-    /// Whatever comes to own the result is bounded by `'a`.
-    #[inline]
-    pub(crate) unsafe fn new<'a>(action: impl Action + 'a) -> Self {
-        let boxed: SmallBox<dyn Action + 'a, S2> = smallbox!(action);
-        // SAFETY: only the lifetime bound changes.
-        Self(
-            unsafe {
-                std::mem::transmute::<SmallBox<dyn Action + 'a, S2>, SmallBox<dyn Action, S2>>(
-                    boxed,
-                )
-            }
-            .into(),
-        )
-    }
-
-    pub(crate) fn none() -> Self {
-        // SAFETY: it borrows nothing.
-        unsafe { Self::new(()) }
-    }
-}
 
 /// What few tasks have.
 #[derive(Default)]
@@ -300,7 +240,7 @@ impl Script {
     pub(super) unsafe fn action(&self, task: u32) -> &mut dyn Action {
         // SAFETY: the caller's promise. No other step has this task: a flow is run through `&mut`,
         // and where a script is shared, holds and the race check cover `closures`.
-        unsafe { &mut **self.tasks.actions[task as usize].0.get() }
+        unsafe { self.tasks.actions[task as usize].get() }
     }
 
     /// The entries of its own tasks, each after its predecessors, with their numbers.
