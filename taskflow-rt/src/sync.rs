@@ -5,7 +5,7 @@ pub(crate) use std::sync::{Mutex, atomic};
 use std::sync::{MutexGuard, PoisonError};
 pub(crate) use std::thread;
 
-/// No critical section here runs the user's code or leaves its data half changed.
+/// The few critical sections that run the user's code leave their data valid if it panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

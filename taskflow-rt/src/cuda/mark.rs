@@ -1,9 +1,10 @@
 //! A place in another library's stream, for our work to come after.
 
 use super::driver::call;
+use super::stream::SLEEPING_EVENT;
 use super::{Gpu, Stream};
 use crate::error::{Result, fail};
-use cudarc::driver::sys::{CUevent, CUevent_flags, CUstreamCaptureStatus};
+use cudarc::driver::sys::{CUevent, CUstreamCaptureStatus};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -20,8 +21,6 @@ impl Mark {
     pub(crate) unsafe fn new(gpu: &'static Gpu, stream: *mut c_void) -> Result<Self> {
         let (mut context, mut event) = (null_mut(), null_mut());
         let mut capture = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-        let flags = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32
-            | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         gpu.enter()?;
         // SAFETY: the caller's promise, and each call is given a place to write to.
         unsafe {
@@ -40,7 +39,7 @@ impl Mark {
                     gpu.number
                 );
             }
-            call!(cuEventCreate(&mut event, flags))?;
+            call!(cuEventCreate(&mut event, SLEEPING_EVENT))?;
             let mark = Self { gpu, event };
             call!(cuEventRecord(event, stream.cast())).map(|()| mark)
         }

@@ -11,6 +11,10 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+/// The flags of an event that is not timed, and that a thread waits for by sleeping, not spinning.
+pub(super) const SLEEPING_EVENT: u32 =
+    CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+
 /// Streams are reused and never freed: freeing their memory would wait for the whole GPU.
 static SPARE: Mutex<Vec<Parts>> = Mutex::new(Vec::new());
 
@@ -18,7 +22,6 @@ static SPARE: Mutex<Vec<Parts>> = Mutex::new(Vec::new());
 struct Parts {
     gpu: &'static Gpu,
     stream: CUstream,
-    /// Waiting for this event sleeps instead of spinning.
     event: CUevent,
     /// A `PanicRecord` on the device.
     record: usize,
@@ -63,13 +66,11 @@ impl Stream {
 
         let record = Allocation::new(gpu, size_of::<PanicRecord>())?;
         let (mut stream, mut event, mut mailbox) = (null_mut(), null_mut(), null_mut());
-        let event_flags = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32
-            | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         // SAFETY: allocating made the context current. Each write stays within what was just
         // allocated for it.
         unsafe {
             call!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
-            call!(cuEventCreate(&mut event, event_flags))?;
+            call!(cuEventCreate(&mut event, SLEEPING_EVENT))?;
             call!(cuMemHostAlloc(
                 &mut mailbox,
                 size_of::<Mailbox>(),

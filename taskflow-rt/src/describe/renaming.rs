@@ -17,7 +17,7 @@ impl Renaming {
         self.pairs().is_empty()
     }
 
-    pub(crate) fn storage<'a>(&'a self, named: &'a Arc<Storage>) -> &'a Arc<Storage> {
+    fn storage<'a>(&'a self, named: &'a Arc<Storage>) -> &'a Arc<Storage> {
         let pair = self.pairs().iter().find(|[name, _]| Arc::ptr_eq(name, named));
         pair.map_or(named, |[_, actual]| actual)
     }

@@ -12,7 +12,6 @@ mod reason;
 mod recipe;
 
 pub(crate) use code::{FusedCode, Word};
-pub(crate) use reason::Reason;
 pub(crate) use recipe::{FEWEST_FOR_TILES, Recipe};
 
 use crate::dag::Dag;
@@ -20,6 +19,7 @@ use crate::data::{Region, Storage};
 use crate::describe::{Arguments, Role};
 use crate::device::Device;
 use candidate::Candidate;
+use reason::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 

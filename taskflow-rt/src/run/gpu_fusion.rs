@@ -45,7 +45,7 @@ pub(super) fn node_and_step(task: usize) -> (usize, Option<usize>) {
 impl GpuFusion {
     pub(super) fn new(gpu: &'static Gpu, tasks: &Arc<[u32]>, recipe: &Arc<Recipe>) -> Result<Self> {
         let kernel = FusedKernel::of(gpu, recipe)?;
-        let words = ArgBytes::new(Layout::for_value(&*vec![0u64; kernel.words.len()]));
+        let words = ArgBytes::new(Layout::array::<u64>(kernel.words.len()).expect("they are few"));
         Ok(Self {
             tasks: tasks.clone(),
             recipe: recipe.clone(),

@@ -259,7 +259,7 @@ impl Level {
 
     /// Whether the present run has started the task. Those of a graph start with it.
     pub(super) fn has_started(&self, task: u32) -> bool {
-        self.script.tasks.number(task).map(|number| &self.bound[number]).is_some_and(|bound| {
+        self.entry(task).is_some_and(|(_, bound)| {
             let graph =
                 bound.outlook.device.as_ref().map(|_| &self.graphs[bound.seat.group as usize]);
             graph.map_or(&bound.last_run, |graph| &graph.last_run).load(Relaxed) == self.run
