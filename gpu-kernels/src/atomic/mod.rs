@@ -10,8 +10,13 @@ use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::sync::atomic::{self, Ordering};
 
-/// The threads for which an operation is atomic.
-pub trait Scope: 'static {
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// The threads for which an operation is atomic: [`BlockScope`], [`DeviceScope`] or [`SystemScope`].
+pub trait Scope: sealed::Sealed + 'static {
+    /// The same address, marked for the PTX step. Atomics trust that, so the trait is sealed.
     #[doc(hidden)]
     fn tag<T>(address: *mut T) -> *mut T;
     /// Orders this thread's accesses for the others in the scope. `Relaxed` does nothing.
@@ -22,6 +27,8 @@ macro_rules! scopes {
     ($($(#[$doc:meta])* $name:ident: $tag:path, $fence:ident, $sequential:ident;)*) => {$(
         $(#[$doc])*
         pub enum $name {}
+
+        impl sealed::Sealed for $name {}
 
         impl Scope for $name {
             #[inline(always)]
@@ -57,8 +64,8 @@ scopes! {
 #[repr(transparent)]
 pub struct Scoped<T, S>(UnsafeCell<T>, PhantomData<S>);
 
-// SAFETY: it changes only by atomic operations. Threads outside its scope can only be given one
-// through `from_ptr`, which forbids that.
+// SAFETY: it changes only by atomic operations, which on the CPU have no narrower scope. On a GPU,
+// threads outside its scope can only be given one through `from_ptr`, which forbids that.
 unsafe impl<T: Send, S> Sync for Scoped<T, S> {}
 
 impl<T, S> Scoped<T, S> {
@@ -94,7 +101,8 @@ macro_rules! atomics {
             #[inline(always)]
             fn inner(&self) -> &atomic::$inner {
                 const { assert!(align_of::<$ty>() == align_of::<atomic::$inner>()) };
-                // SAFETY: it is aligned, and only ever accessed atomically while it is shared.
+                // SAFETY: `tag` keeps the address, which is aligned, and is only ever accessed
+                // atomically while it is shared.
                 unsafe { atomic::$inner::from_ptr(S::tag(self.0.get()).cast()) }
             }
 
