@@ -66,7 +66,10 @@ impl<T> Local<T> {
     /// On the CPU, the value of any thread.
     #[inline(always)]
     pub(super) fn of_rank(&self, rank: usize) -> &T {
-        // SAFETY: making a `Local` fills every slot, and ranks come from the kernel's one block.
+        // Code that formats a panic's message can come by a larger block's `Thread`. `on_gpu` is
+        // last because it is a call on the CPU, and on a GPU it removes the whole test.
+        assert!(rank < self.all.0.len() || on_gpu(), "this thread is of another block");
+        // SAFETY: the slot exists, and making a `Local` fills every one.
         unsafe {
             &*if self.all.is_absent() { self.own.as_ptr() } else { self.all.start().add(rank) }
         }

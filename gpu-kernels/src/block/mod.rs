@@ -13,6 +13,7 @@
 //! - What it returns goes into a [`Local`], which takes a `Thread` to read; or into shared memory,
 //!   which is the same for all after the barrier. [`Atomics`] take a `Thread` too.
 //! - A `Block` is not `Sync`, so no phase can start another.
+//! - On the CPU a panic can carry a `Thread` out, but it is not `Send`, so no kernel can be given it.
 //!
 //! # Why nothing can race
 //!
@@ -39,6 +40,7 @@ pub use shared::{Row, Shared, SharedArray, SharedLayout, SharedTile};
 
 use crate::culprit::{Culprit, blame};
 use crate::intrinsics::{self, on_gpu};
+use std::fmt;
 use std::marker::PhantomData;
 
 /// A block of `X` by `Y` threads: a multiple of 32, up to 1024. As a kernel's parameter it makes
@@ -50,11 +52,19 @@ pub struct Block<const X: usize, const Y: usize = 1> {
 }
 
 /// One thread of a block, within a phase.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Thread {
     x: usize,
     y: usize,
     rank: usize,
+    not_send: PhantomData<*const ()>,
+}
+
+impl fmt::Debug for Thread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { x, y, rank, .. } = self;
+        f.debug_struct("Thread").field("x", x).field("y", y).field("rank", rank).finish()
+    }
 }
 
 impl Thread {
@@ -130,7 +140,12 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
     /// Calls `work` for the one thread that this is on a GPU, or for each in turn on the CPU.
     #[inline(always)]
     fn threads(&self, mut work: impl FnMut(Thread)) {
-        let thread = |x: usize, y: usize| Thread { x, y, rank: y.wrapping_mul(X).wrapping_add(x) };
+        let thread = |x: usize, y: usize| Thread {
+            x,
+            y,
+            rank: y.wrapping_mul(X).wrapping_add(x),
+            not_send: PhantomData,
+        };
         if on_gpu() {
             // SAFETY: the host launches blocks of this shape.
             return work(unsafe {
