@@ -111,11 +111,16 @@ impl Compiler {
     }
 
     fn command(&self, folder: &Path, words: Vec<String>) -> io::Result<process::Command> {
-        // The outer command may itself have been too long for anything but a file.
-        let file = folder.join("arguments");
-        fs::write(&file, words.join("\n"))?;
         let mut command = process::Command::new(&self.program);
-        command.arg(format!("@{}", file.display()));
+        if words.iter().any(|word| word.contains('\n')) {
+            // A file has one word to a line, so the outer command was not in one either.
+            command.args(words);
+        } else {
+            // The outer command may itself have been too long for anything but a file.
+            let file = folder.join("arguments");
+            fs::write(&file, words.join("\n"))?;
+            command.arg(format!("@{}", file.display()));
+        }
         // The job server's descriptors are not inherited. We run on the outer compiler's token.
         command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS");
         Ok(command)
