@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::parse::discouraged::Speculative;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Error, Expr, Ident, Pat, Result, Token, braced, token};
+use syn::{Attribute, Error, Expr, Ident, Pat, PatIdent, Result, Token, braced, token};
 
 syn::custom_keyword!(repeat);
 
@@ -192,7 +192,11 @@ fn ranges(pattern: &Pat) -> Vec<TokenStream> {
         Pat::Paren(inner) => ranges(&inner.pat),
         Pat::Wild(_) => vec![quote!(..)],
         Pat::Range(range) => vec![range.to_token_stream()],
-        Pat::Lit(_) | Pat::Path(_) | Pat::Ident(_) => vec![quote!(#pattern..=#pattern)],
+        Pat::Lit(_)
+        | Pat::Path(_)
+        | Pat::Ident(PatIdent { by_ref: None, mutability: None, subpat: None, .. }) => {
+            vec![quote!(#pattern..=#pattern)]
+        }
         _ => {
             let error = Error::new_spanned(pattern, "expected a value, a range or `_`")
                 .into_compile_error();

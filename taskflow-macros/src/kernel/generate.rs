@@ -41,7 +41,10 @@ fn handle_name(function: &Ident) -> Ident {
         letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
     };
     let name: String = function.unraw().to_string().split('_').map(capitalise).collect();
-    let guard = if name.starts_with(char::is_numeric) { "_" } else { "" };
+    // What follows a leading underscore may be unfit to start a name, as a digit is.
+    let is_unfit = name.starts_with(char::is_numeric)
+        || syn::parse_str::<Ident>(&format!("{name}Handle")).is_err();
+    let guard = if is_unfit { "_" } else { "" };
     format_ident!("{guard}{name}Handle", span = function.span())
 }
 

@@ -3,6 +3,7 @@
 use super::options::Options;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
     Error, FnArg, Generics, Ident, ItemFn, Pat, PointerMutability, Result, ReturnType, Safety,
@@ -141,7 +142,14 @@ impl<'a> Kernel<'a> {
                 Form::Cooperative => classify_cooperative(&input.ty, &signature.generics),
                 _ => classify(&input.ty, form == Form::Raw, &signature.generics),
             };
-            match classified {
+            let has_setter = !matches!(classified, Ok((Kind::Closure, _)));
+            if form == Form::Raw && has_setter && name.unraw() == "launch" {
+                refuse(
+                    &name,
+                    "a raw kernel's handle already has a `set_launch`; rename this parameter",
+                );
+            }
+            match classified.and_then(nameable) {
                 Ok((kind, ty)) => parameters.push(Parameter { position, name, kind, ty }),
                 Err(message) => refuse(&input.ty, message),
             }
@@ -190,6 +198,14 @@ pub(super) fn names(input: &FnArg, types: &[&str]) -> bool {
 }
 
 type Classified<'a> = std::result::Result<(Kind, &'a Type), &'static str>;
+
+/// The generated items repeat the type, in places where `impl Trait` cannot stand.
+fn nameable((kind, ty): (Kind, &Type)) -> Classified<'_> {
+    match unwrap(ty) {
+        Type::ImplTrait(_) => Err("a kernel cannot take `impl Trait`; name a type parameter"),
+        _ => Ok((kind, ty)),
+    }
+}
 
 fn classify_cooperative<'a>(ty: &'a Type, generics: &Generics) -> Classified<'a> {
     const CHOICES: &str = "a cooperative kernel takes values, `&[T]`, `&Block`, `&Matrix`, `&Tile`, `&mut Tile`, \
@@ -240,7 +256,6 @@ fn classify<'a>(ty: &'a Type, raw: bool, generics: &Generics) -> Classified<'a> 
             PointerMutability::Mut(_) => Ok((Kind::MutPointer, &pointer.elem)),
         },
         (Type::Ptr(_), false) => Err("only a raw kernel takes pointers; make it an `unsafe fn`"),
-        (Type::ImplTrait(_), _) => Err("a kernel cannot take `impl Trait`; name a type parameter"),
         (Type::Path(path), _)
             if path.path.segments.last().is_some_and(|last| last.ident == "Index") =>
         {
