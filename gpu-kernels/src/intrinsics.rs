@@ -14,8 +14,6 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub(crate) type Address = *mut u8;
-/// Four bytes of any value, padding included.
-pub(crate) type Word = std::mem::MaybeUninit<u32>;
 
 #[rustfmt::skip]
 macro_rules! llvm_type {
@@ -31,16 +29,7 @@ macro_rules! llvm_type {
 
 macro_rules! symbol {
     ($name:ident) => {
-        concat!(
-            "__taskflow_",
-            env!("CARGO_PKG_VERSION_MAJOR"),
-            "_",
-            env!("CARGO_PKG_VERSION_MINOR"),
-            "_",
-            env!("CARGO_PKG_VERSION_PATCH"),
-            "_",
-            stringify!($name)
-        )
+        versioned!("__taskflow_", "_", stringify!($name))
     };
 }
 
@@ -101,10 +90,13 @@ mod floats;
 mod holes;
 mod markers;
 mod memory;
+mod shuffles;
 mod threads;
 mod warps;
 
-pub(crate) use {floats::*, holes::*, markers::*, memory::*, threads::*, warps::*};
+pub(crate) use {
+    floats::*, holes::*, markers::*, memory::*, shuffles::Shuffle, threads::*, warps::*,
+};
 
 /// The GPU meaning of every intrinsic, as one module in several parts.
 pub(crate) const DEVICE_IR: &[&str] = &[
@@ -114,6 +106,7 @@ pub(crate) const DEVICE_IR: &[&str] = &[
     memory::DECLARATIONS,
     memory::IR,
     threads::IR,
+    shuffles::IR,
     warps::IR,
     markers::IR,
 ];

@@ -34,12 +34,7 @@ impl Write for Output {
 }
 
 /// The PTX step calls this in place of `std::io::_print`, whose signature it has.
-#[unsafe(export_name = concat!(
-    "__taskflow_print_",
-    env!("CARGO_PKG_VERSION_MAJOR"), "_",
-    env!("CARGO_PKG_VERSION_MINOR"), "_",
-    env!("CARGO_PKG_VERSION_PATCH"),
-))]
+#[unsafe(export_name = versioned!("__taskflow_print_"))]
 #[cold]
 fn print(arguments: fmt::Arguments<'_>) {
     let mut output = Output { text: [0; PIECE + 1], len: 0 };

@@ -2,7 +2,7 @@
 
 use crate::DeviceCopy;
 use crate::intrinsics::{self, here};
-use crate::kernel::key_of;
+use crate::type_key::key_of;
 
 /// `shared_array![T; N]` is a `*mut T` to `N` uninitialised elements that the block shares.
 ///

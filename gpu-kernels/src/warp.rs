@@ -10,8 +10,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the module's header has it")]
 
 use crate::DeviceCopy;
-use crate::intrinsics::{self, Word};
-use std::mem::MaybeUninit;
+use crate::intrinsics::{self, Shuffle};
 
 /// The thread's number within its warp.
 #[inline(always)]
@@ -71,77 +70,6 @@ pub unsafe fn warp_vote_all(mask: u32, predicate: bool) -> bool {
 pub unsafe fn warp_vote_any(mask: u32, predicate: bool) -> bool {
     // SAFETY: the caller's promise.
     unsafe { warp_vote_ballot(mask, predicate) != 0 }
-}
-
-/// A value that can be moved a word at a time: there is room for a whole last one.
-#[repr(C)]
-pub(crate) struct Words<T>(pub(crate) MaybeUninit<T>, [Word; 0]);
-
-impl<T> Words<T> {
-    pub(crate) const COUNT: usize = size_of::<T>().div_ceil(size_of::<Word>());
-
-    #[inline(always)]
-    pub(crate) fn new(value: MaybeUninit<T>) -> Self {
-        Self(value, [])
-    }
-
-    #[inline(always)]
-    pub(crate) fn at(&mut self, word: usize) -> *mut Word {
-        (&raw mut *self).cast::<Word>().wrapping_add(word)
-    }
-}
-
-/// Which lane a shuffle reads.
-#[derive(Clone, Copy)]
-pub(crate) enum Shuffle {
-    Idx,
-    Up,
-    Down,
-    Xor,
-}
-
-impl Shuffle {
-    /// `None` if that lane is outside what `lane` may read.
-    #[inline(always)]
-    pub(crate) fn source(self, lane: u32, by: u32, width: u32) -> Option<u32> {
-        let (by, within) = (by % 32, width.wrapping_sub(1));
-        let (first, last) = (lane & !within, lane | within);
-        match self {
-            Self::Idx => Some(first | by & within),
-            Self::Up => lane.checked_sub(by).filter(|&from| from >= first),
-            Self::Down => Some(lane.wrapping_add(by)).filter(|&from| from <= last),
-            Self::Xor => Some(lane ^ by).filter(|&from| from <= last),
-        }
-    }
-
-    /// Moves a value of any size, a word at a time.
-    ///
-    /// # Safety
-    ///
-    /// The module's, except that the result is only valid if the lane that is read takes part.
-    #[inline(always)]
-    pub(crate) unsafe fn apply<T: Copy>(
-        self,
-        mask: u32,
-        value: T,
-        by: u32,
-        width: u32,
-    ) -> MaybeUninit<T> {
-        let mut padded = Words::new(MaybeUninit::new(value));
-        for at in 0..Words::<T>::COUNT {
-            // SAFETY: the word is within `padded`, and the rest is the caller's promise.
-            unsafe {
-                let word = padded.at(at);
-                *word = match self {
-                    Self::Idx => intrinsics::shuffle_idx(mask, *word, by, width),
-                    Self::Up => intrinsics::shuffle_up(mask, *word, by, width),
-                    Self::Down => intrinsics::shuffle_down(mask, *word, by, width),
-                    Self::Xor => intrinsics::shuffle_xor(mask, *word, by, width),
-                };
-            }
-        }
-        padded.0
-    }
 }
 
 macro_rules! shuffles {

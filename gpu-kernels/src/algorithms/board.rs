@@ -13,9 +13,9 @@
 //! depend on timing.
 
 use super::collective::{self, WARP, WARPS, blocks, join, lane, rank, sync_block, warp};
-use crate::intrinsics::{self, Word};
+use crate::intrinsics;
 use crate::kernel::stage::{Run, THREADS};
-use crate::warp::Words;
+use crate::words::{Word, Words};
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{self, Relaxed};

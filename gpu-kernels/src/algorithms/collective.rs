@@ -5,10 +5,9 @@
 //! All the threads of that warp or block make the call. If one of them has panicked, the others end
 //! there, before they could use what it never gave.
 
-use crate::intrinsics::{self, here};
-use crate::kernel::key_of;
+use crate::intrinsics::{self, Shuffle, here};
 use crate::kernel::stage::THREADS;
-use crate::warp::Shuffle;
+use crate::type_key::key_of;
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Range;

@@ -4,7 +4,7 @@
 
 use super::source::{Mapped, Source};
 use crate::kernel::sequence::Sequence;
-use crate::kernel::splice::assemble;
+use crate::words::assemble;
 use crate::{DeviceCopy, intrinsics};
 
 /// A larger input gains little by not passing through memory, and would fill the registers.

@@ -6,7 +6,7 @@ use crate::kernel::Kernel;
 use crate::kernel::param::{Overwrite, Param, Position, Read, Uniform};
 use crate::kernel::sequence::{Reads, Sequence};
 use crate::kernel::stage::{Run, Stage, THREADS};
-use crate::warp::Words;
+use crate::words::Words;
 use crate::{DeviceCopy, intrinsics};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;

@@ -1,9 +1,10 @@
 //! Where an algorithm's elements come from and go to: views, tuples of them, and their transforms.
 
 use super::Portable;
-use crate::intrinsics::{self, Word};
+use crate::intrinsics;
 use crate::kernel::VECTOR_BYTES;
 use crate::kernel::sequence::{Misfit, Sequence};
+use crate::words::Word;
 use crate::{Aligned, DeviceCopy, shared};
 use std::mem::{MaybeUninit, offset_of};
 

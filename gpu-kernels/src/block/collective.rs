@@ -5,8 +5,7 @@
 
 use super::{Block, Local, Shared, Thread, isolate};
 use crate::DeviceCopy;
-use crate::intrinsics::{self, on_gpu};
-use crate::warp::Shuffle;
+use crate::intrinsics::{self, Shuffle, on_gpu};
 use std::mem::MaybeUninit;
 
 const WARP: usize = 32;

@@ -4,7 +4,7 @@ use super::local::Heap;
 use super::stage::Stage;
 use super::{Block, Spot, Thread, isolate};
 use crate::intrinsics::{self, on_gpu};
-use crate::kernel::key_of;
+use crate::type_key::key_of;
 use crate::{Aligned, DeviceCopy};
 use std::mem::MaybeUninit;
 use std::ops::Deref;

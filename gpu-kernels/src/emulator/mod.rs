@@ -7,8 +7,8 @@
 mod shared;
 
 use crate::culprit::{Culprit, Fault, blame};
-use crate::intrinsics::Word;
-use crate::kernel::Grid;
+use crate::grid::Grid;
+use crate::words::Word;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use shared::SharedArray;

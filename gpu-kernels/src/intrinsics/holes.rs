@@ -3,7 +3,8 @@
 //! A hole is a word and its operands between backticks, which PTX itself never has. Every operand
 //! but an index must become a constant. Only a GPU runs the result.
 
-use super::{Address, Word};
+use super::Address;
+use crate::words::Word;
 
 /// Assembly that gives `%r` and has no effect.
 macro_rules! value {

@@ -1,7 +1,8 @@
 //! Fences, float atomics, dynamic shared memory, asynchronous copies and printing.
 
-use super::{Address, Word};
+use super::Address;
 use crate::emulator;
+use crate::words::Word;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 

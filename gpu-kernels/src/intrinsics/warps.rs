@@ -1,24 +1,7 @@
-//! Exchanges within a warp.
+//! Votes, matches and reductions within a warp.
 
-use super::Word;
 use crate::emulator::{exchange, position};
-use crate::warp::Shuffle;
-
-/// A shuffle whose groups have `%width` lanes. `$edge` is the last lane of a group, or the first.
-macro_rules! shuffle {
-    ($mode:literal, $edge:literal) => {
-        concat!(
-            "%gaps = sub i32 32, %width
-            %groups = shl i32 %gaps, 8
-            %limits = or i32 %groups, ",
-            $edge,
-            "
-            %r = call i32 @llvm.nvvm.shfl.sync.",
-            $mode,
-            ".i32(i32 %mask, i32 %value, i32 %by, i32 %limits)"
-        )
-    };
-}
+use crate::words::Word;
 
 macro_rules! collective {
     ($instruction:literal) => {
@@ -45,12 +28,6 @@ macro_rules! match_bits {
     };
 }
 
-fn shuffled(mode: Shuffle, mask: u32, value: Word, by: u32, width: u32) -> Word {
-    let from = mode.source(position().lane(), by, width);
-    let lanes = exchange(mask, value);
-    from.and_then(|from| lanes[from as usize]).unwrap_or(value)
-}
-
 /// The number and the value of each lane that takes part.
 fn numbers(mask: u32, value: u32) -> impl Iterator<Item = (usize, u32)> {
     let lanes = exchange(mask, Word::new(value)).into_iter().enumerate();
@@ -67,23 +44,6 @@ fn reduced(mask: u32, value: u32, combine: fn(u32, u32) -> u32) -> u32 {
 }
 
 intrinsics! {
-    fn shuffle_idx(mask: u32, value: Word, by: u32, width: u32) -> Word {
-        gpu: shuffle!("idx", 31),
-        cpu: shuffled(Shuffle::Idx, mask, value, by, width),
-    }
-    fn shuffle_up(mask: u32, value: Word, by: u32, width: u32) -> Word {
-        gpu: shuffle!("up", 0),
-        cpu: shuffled(Shuffle::Up, mask, value, by, width),
-    }
-    fn shuffle_down(mask: u32, value: Word, by: u32, width: u32) -> Word {
-        gpu: shuffle!("down", 31),
-        cpu: shuffled(Shuffle::Down, mask, value, by, width),
-    }
-    fn shuffle_xor(mask: u32, value: Word, by: u32, width: u32) -> Word {
-        gpu: shuffle!("bfly", 31),
-        cpu: shuffled(Shuffle::Xor, mask, value, by, width),
-    }
-
     /// A bit for each lane whose `vote` is not zero.
     fn ballot(mask: u32, vote: u32) -> u32 {
         gpu: "%yes = icmp ne i32 %vote, 0

@@ -3,8 +3,8 @@
 use super::param::{Param, Slot};
 use super::{Args, Floats, Form, Grid, Kernel, cooperative, elementwise, panic, raw, splice};
 use crate::intrinsics::DEVICE_IR;
+use crate::type_key::key_of;
 use std::alloc::Layout;
-use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -145,15 +145,6 @@ impl KernelInfo {
     pub(crate) fn type_name(&self) -> &'static str {
         (self.manifest.type_name)()
     }
-}
-
-/// A number for the type that LLVM folds to a constant, and that both compilations agree on.
-#[inline(always)]
-pub(crate) fn key_of<T>() -> u64 {
-    // `TypeId`'s `Hash` would be the official way, but its debug checks keep LLVM from folding it.
-    // SAFETY: a `TypeId` is a 128-bit hash with no padding; if its size changes, this stops compiling.
-    let [low, high] = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(typeid::of::<T>()) };
-    low ^ high
 }
 
 /// What one GPU thread does.

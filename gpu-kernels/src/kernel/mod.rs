@@ -17,13 +17,13 @@ mod panic;
 pub mod param;
 mod raw;
 pub mod sequence;
-pub(crate) mod splice;
+mod splice;
 pub mod stage;
 
-pub use args::{Args, Grid, Header, Walk};
+pub use crate::grid::Grid;
+pub use args::{Args, Header, Walk};
 pub use elementwise::{THREADS, VECTOR_BYTES, blocks, elements_of};
 pub use index::Index;
-pub(crate) use info::key_of;
 pub use info::{KernelInfo, slots};
 pub use panic::{PanicRecord, PanicReport};
 pub use splice::MOST_ELEMENT_BYTES;

@@ -3,8 +3,7 @@
 
 use super::param::{At, Param, Place};
 use super::{Args, Form, Kernel};
-use crate::intrinsics::{self, Word};
-use crate::warp::Words;
+use crate::intrinsics;
 use std::mem::MaybeUninit;
 
 /// The most bytes of arguments that such a kernel has.
@@ -61,44 +60,6 @@ unsafe extern "C-unwind" fn fed<K: Kernel>(args: *const u8) {
         let Args { header, params } = &*args.cast::<Args<K::Params>>();
         if !header.block_leaves(header.cancelled()) {
             K::call_fed(*params);
-        }
-    }
-}
-
-/// Puts a value together from its words.
-///
-/// # Safety
-///
-/// They are those of a `T`, or else nothing uses the result.
-#[inline(always)]
-pub(crate) unsafe fn assemble<T>(word: impl Fn(u32) -> Word) -> MaybeUninit<T> {
-    let (mut words, mut at) = (Words::<T>::new(MaybeUninit::uninit()), 0);
-    while at < Words::<T>::COUNT {
-        // SAFETY: it has so many words.
-        unsafe { words.at(at).write(word(at as u32)) };
-        at = at.wrapping_add(1);
-    }
-    words.0
-}
-
-/// Lends the element of the parameter at `position`, and hands it on if it `STORES`.
-///
-/// # Safety
-///
-/// That of [`Param::in_registers`].
-#[inline(always)]
-pub(super) unsafe fn lend_element<T, const STORES: bool>(position: u32, body: impl FnOnce(*mut T)) {
-    // SAFETY: the caller's promise, and `Words` has room for whole words.
-    unsafe {
-        let mut element = assemble::<T>(
-            #[inline(always)]
-            |word| intrinsics::element_word(position, word),
-        );
-        body(element.as_mut_ptr());
-        let (mut words, mut at) = (Words::new(element), 0);
-        while STORES && at < Words::<T>::COUNT {
-            intrinsics::set_element_word(position, at as u32, *words.at(at));
-            at = at.wrapping_add(1);
         }
     }
 }

@@ -10,18 +10,7 @@
 /// The symbol under which the PTX step looks for a body.
 macro_rules! math_symbol {
     ($family:ident, $name:ident) => {
-        concat!(
-            "__taskflow_math_",
-            env!("CARGO_PKG_VERSION_MAJOR"),
-            "_",
-            env!("CARGO_PKG_VERSION_MINOR"),
-            "_",
-            env!("CARGO_PKG_VERSION_PATCH"),
-            "_",
-            stringify!($family),
-            "_",
-            stringify!($name)
-        )
+        versioned!("__taskflow_math_", "_", stringify!($family), "_", stringify!($name))
     };
 }
 
