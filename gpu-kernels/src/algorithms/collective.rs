@@ -70,6 +70,16 @@ pub(super) fn rolled(
     }
 }
 
+/// Calls `visit` for this thread's share of `from..to`, in a group of `WIDTH` threads.
+#[inline(always)]
+pub(super) fn share<const WIDTH: u32>(from: u32, to: u32, mut visit: impl FnMut(usize)) {
+    let mut at = from.wrapping_add(rank() % WIDTH);
+    while at < to {
+        visit(at as usize);
+        at = at.wrapping_add(WIDTH);
+    }
+}
+
 /// `len` uninitialised elements that the block shares. Each `Site` has its own.
 #[inline(always)]
 pub(super) fn shared<T, Site>(len: usize) -> *mut T {

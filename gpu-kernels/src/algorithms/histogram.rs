@@ -3,10 +3,9 @@
 use super::Portable;
 use super::board::{Board, Ticket};
 use super::collective::{WARP, WARPS, block, blocks, broadcast, dynamic, lane, rank};
-use super::collective::{rolled, sync_block, sync_warp, warp};
+use super::collective::{rolled, share, sync_block, sync_warp, warp};
 use super::movement::SPAN;
 use super::rows::{fold_row, fold_step, row_len, step_len};
-use super::segment::share;
 use super::source::{Source, Store};
 use super::tuning::{SHARED_BINS, counting_blocks, has_bins_for_lanes};
 use crate::kernel::sequence::Sequence;

@@ -7,7 +7,7 @@
 
 use super::Portable;
 use super::collective::{self, WARP, ballot, block, lane, rank, shared, sync_block, warp};
-use super::segment::{copy_in, copy_out, stage};
+use super::copies::{copy_in, copy_out, stage};
 use super::source::Store;
 use super::tuning::{Tiling, merge_items};
 use crate::kernel::stage::{Run, Stage, THREADS};

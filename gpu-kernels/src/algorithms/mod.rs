@@ -1,8 +1,9 @@
 //! The kernels of the algorithms, which `taskflow-rt` plans and launches.
 //!
 //! They are built upward: [`source`] reads and writes elements, `collective` combines values within
-//! a warp and a block, `rows` keeps a warp's elements in registers and `segment` in shared memory,
-//! and [`board`] passes values between blocks. All sizes come from [`tuning`].
+//! a warp and a block, `copies` moves elements to and from shared memory, `rows` keeps a warp's
+//! elements in registers and `segment` in shared memory, and [`board`] passes values between blocks.
+//! All sizes come from [`tuning`].
 //!
 //! An operator has no identity, and never sees a value that is not the user's. So a sum of nothing
 //! is `None`. Operands keep their order, in a tree that depends only on the length and the type.
@@ -17,6 +18,7 @@
 
 pub mod board;
 mod collective;
+mod copies;
 pub mod fed;
 pub mod histogram;
 pub mod key;

@@ -6,10 +6,9 @@
 //! them as without.
 
 use super::collective::{self, WARP, WARPS, block_scan, lane, lanes_below, rank, shared};
-use super::collective::{sync_block, sync_warp, warp};
+use super::collective::{share, sync_block, sync_warp, warp};
 use super::histogram::{Binning, Counter};
 use super::key::{Records, SortKey};
-use super::segment::share;
 use super::source::Store;
 use super::tuning::{MOST_RADIX_ITEMS, radix_items};
 use crate::intrinsics;

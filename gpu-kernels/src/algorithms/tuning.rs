@@ -27,13 +27,13 @@ const ENOUGH_TILES: usize = 128;
 /// About so many blocks of a scan start at once. Prefetching their tiles only slows them. Swept.
 pub(super) const FIRST_WAVE: usize = 660;
 /// The most blocks of a reduction. Their warps take several steps of a longer input. Swept.
-pub const REDUCING_BLOCKS: usize = 512;
+pub(super) const REDUCING_BLOCKS: usize = 512;
 /// In a merge of more tiles, a kernel of its own finds their ends, with fewer loads. Swept.
 pub const MOST_SEARCHING_TILES: usize = 1024;
 /// That kernel spreads its scattered loads over up to this many blocks before it fills them. Swept.
 pub const SPLITTING_BLOCKS: usize = 1024;
 /// The most bins that a block counts in shared memory.
-pub const SHARED_BINS: usize = 4096;
+pub(super) const SHARED_BINS: usize = 4096;
 
 const fn check_size<T>() {
     assert!(

@@ -1,46 +1,12 @@
 //! Values that differ from thread to thread.
 
+use super::heap::Heap;
 use super::{Block, Thread, isolate};
 use crate::DeviceCopy;
 use crate::intrinsics::on_gpu;
 use std::mem::MaybeUninit;
 use std::ops::Index;
-use std::ptr::{self, NonNull};
-
-/// Uninitialised memory on the CPU's heap. On a GPU it is nothing.
-pub(super) struct Heap<T>(NonNull<[MaybeUninit<T>]>);
-
-impl<T> Heap<T> {
-    #[inline(always)]
-    pub(super) fn new(len: usize) -> Self {
-        Self(if on_gpu() {
-            NonNull::slice_from_raw_parts(NonNull::dangling(), 0)
-        } else {
-            NonNull::from(Box::leak(Box::new_uninit_slice(len)))
-        })
-    }
-
-    /// The same as `on_gpu()`, which on the CPU is a call, too dear for the innermost loops.
-    #[inline(always)]
-    fn is_absent(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    #[inline(always)]
-    pub(super) fn start(&self) -> *mut T {
-        self.0.as_ptr().cast()
-    }
-}
-
-impl<T> Drop for Heap<T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if !on_gpu() {
-            // SAFETY: `new` leaked this box.
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
-        }
-    }
-}
+use std::ptr;
 
 /// One `T` for each thread of the block. In a phase, `local[t]` is that thread's own.
 pub struct Local<T> {
@@ -68,7 +34,7 @@ impl<T> Local<T> {
     pub(super) fn of_rank(&self, rank: usize) -> &T {
         // Code that formats a panic's message can come by a larger block's `Thread`. `on_gpu` is
         // last because it is a call on the CPU, and on a GPU it removes the whole test.
-        assert!(rank < self.all.0.len() || on_gpu(), "this thread is of another block");
+        assert!(rank < self.all.len() || on_gpu(), "this thread is of another block");
         // SAFETY: the slot exists, and making a `Local` fills every one.
         unsafe {
             &*if self.all.is_absent() { self.own.as_ptr() } else { self.all.start().add(rank) }

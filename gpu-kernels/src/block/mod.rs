@@ -25,6 +25,7 @@
 
 mod atomics;
 mod collective;
+mod heap;
 mod local;
 mod matrix;
 #[doc(hidden)]

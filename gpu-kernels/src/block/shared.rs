@@ -1,6 +1,6 @@
 //! Memory that a block's threads fill together, and then all read.
 
-use super::local::Heap;
+use super::heap::Heap;
 use super::stage::Stage;
 use super::{Block, Spot, Thread, isolate};
 use crate::intrinsics::{self, on_gpu};

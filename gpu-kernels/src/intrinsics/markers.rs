@@ -22,9 +22,9 @@ markers! {
     /// The closure that is this function's type parameter must reach nothing that it could change.
     fn isolate(_witness: *const ()) {}
 
-    /// The block's shared array for `key`. `place` is a `Location`.
+    /// The block's shared array for `key`. On the CPU, `place` is a `Location`.
     fn shared(key: u64, size: usize, align: usize, place: Address) -> Address {
-        // SAFETY: every caller passes `Location::caller()`.
+        // SAFETY: every call that the CPU makes passes `here()`.
         emulator::shared(key, size, align, unsafe { &*place.cast() })
     }
 }

@@ -42,7 +42,7 @@ intrinsics! {
         // SAFETY: the caller's promise.
         cpu: _ = emulator::barrier(false, unsafe { &*place.cast() }),
     }
-    /// A barrier that counts the threads whose `vote` is not zero. `place` is a `Location`.
+    /// A barrier that counts the threads whose `vote` is not zero. On the CPU, `place` is a `Location`.
     fn sync_count(vote: u32, place: Address) -> u32 {
         gpu: r#"%r = call i32 asm sideeffect
                 "{ .reg .pred yes; setp.ne.u32 yes, $1, 0; barrier.red.popc.u32 $0, 0, yes; }",

@@ -19,7 +19,7 @@ struct Manifest {
     form: Form,
     args_size: usize,
     args_align: usize,
-    entry: unsafe extern "C-unwind" fn(*const u8),
+    thread: unsafe extern "C-unwind" fn(*const u8),
     key: fn() -> u64,
     type_name: fn() -> &'static str,
     /// Never called. Its debug info describes the kernel's closures.
@@ -69,7 +69,7 @@ impl KernelInfo {
             form: K::FORM,
             args_size: size_of::<Args<K::Params>>(),
             args_align: align_of::<Args<K::Params>>(),
-            entry: entry::<K>,
+            thread: thread::<K>,
             key: key_of::<K>,
             type_name: std::any::type_name::<K>,
             captures: captures::<<K::Params as Param>::Captures>,
@@ -149,7 +149,7 @@ impl KernelInfo {
 
 /// What one GPU thread does.
 #[inline]
-unsafe extern "C-unwind" fn entry<K: Kernel>(args: *const u8) {
+unsafe extern "C-unwind" fn thread<K: Kernel>(args: *const u8) {
     // SAFETY: the PTX entry passes its parameter, which the host filled for this launch.
     unsafe {
         let args = &*args.cast::<Args<K::Params>>();
