@@ -7,6 +7,7 @@ pub mod mid;
 
 use crate::intrinsics;
 use std::cell::UnsafeCell;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::{self, Ordering};
 
@@ -126,6 +127,12 @@ macro_rules! atomics {
 
             atomics!(@updates $kind $ty: swap fetch_and fetch_or fetch_xor);
             atomics!(@arithmetic $kind $ty);
+        }
+
+        impl<S: Scope> fmt::Debug for Scoped<$ty, S> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.load(Ordering::Relaxed).fmt(f)
+            }
         }
     )*};
     (@to integer $value:expr) => { $value };

@@ -25,6 +25,7 @@
 
 mod atomics;
 mod collective;
+mod debug;
 mod heap;
 mod local;
 mod matrix;
@@ -41,7 +42,6 @@ pub use shared::{Row, Shared, SharedArray, SharedLayout, SharedTile};
 
 use crate::culprit::{Culprit, blame};
 use crate::intrinsics::{self, on_gpu};
-use std::fmt;
 use std::marker::PhantomData;
 
 /// A block of `X` by `Y` threads: a multiple of 32, up to 1024. As a kernel's parameter it makes
@@ -59,13 +59,6 @@ pub struct Thread {
     y: usize,
     rank: usize,
     not_send: PhantomData<*const ()>,
-}
-
-impl fmt::Debug for Thread {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { x, y, rank, .. } = self;
-        f.debug_struct("Thread").field("x", x).field("y", y).field("rank", rank).finish()
-    }
 }
 
 impl Thread {
