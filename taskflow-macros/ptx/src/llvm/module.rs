@@ -2,7 +2,7 @@
 
 use super::api::{Handle, c_string, checked, list, non_null, take_buffer};
 use super::context::{TRIPLE, expect_passes_ran};
-use super::{Arch, Context, Function, Global, Scalar, Value, Variable};
+use super::{Arch, Context, Function, Global, Instruction, Scalar, Value, Variable};
 use std::ptr::null_mut;
 
 /// An LLVM module.
@@ -53,6 +53,19 @@ impl Module {
         list(llvm!(LLVMGetFirstGlobalAlias(self.raw)), |at| llvm!(LLVMGetNextGlobalAlias(at)))
             .map(|raw| Global(self.value(raw)))
             .collect()
+    }
+
+    /// Those of each function in turn. A function's are listed when the first is reached.
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        self.functions().into_iter().flat_map(Function::instructions)
+    }
+
+    /// The names of the globals that are used but not defined.
+    pub(crate) fn undefined(&self) -> impl Iterator<Item = String> {
+        let globals = self.globals().into_iter();
+        globals
+            .filter(|global| !global.is_defined() && !global.users().is_empty())
+            .map(|global| global.name())
     }
 
     /// Functions, variables and aliases.

@@ -14,11 +14,7 @@ const PLAIN: &str = "plain_access";
 /// Every atomic gets device scope, since only kernels touch a buffer while they run, unless its
 /// address comes from a scope's marker. Runs before optimisation could separate the two.
 pub(super) fn assign_scopes(module: &Module) -> Result<(), String> {
-    module
-        .functions()
-        .into_iter()
-        .flat_map(|function| function.instructions())
-        .for_each(|atomic| atomic.set_scope(DEVICE));
+    module.instructions().for_each(|atomic| atomic.set_scope(DEVICE));
     for (marker, scope) in [("block_scope", BLOCK), ("system_scope", SYSTEM)] {
         for call in markers::calls(module, marker) {
             mark_users(*call, scope, &mut HashSet::new())?;
@@ -58,8 +54,7 @@ fn mark_users<'m>(
 
 /// Runs after optimisation, when orderings are constants and few atomics are left on the stack.
 pub(super) fn lower(module: &mut Module) -> Result<(), String> {
-    let instructions: Vec<_> =
-        module.functions().into_iter().flat_map(|f| f.instructions()).collect();
+    let instructions: Vec<_> = module.instructions().collect();
     let has_stack = instructions.iter().any(|instruction| instruction.opcode() == Opcode::Alloca);
     for (number, atomic) in instructions.into_iter().enumerate() {
         let Some(ordering) = atomic.ordering() else { continue };
@@ -83,7 +78,7 @@ pub(super) fn lower(module: &mut Module) -> Result<(), String> {
 /// become the device's.
 fn spell_out_system_scope(module: &mut Module) -> Result<(), String> {
     let mut helpers = BTreeSet::new();
-    for atomic in module.functions().into_iter().flat_map(|function| function.instructions()) {
+    for atomic in module.instructions() {
         let Some(operation) = atomic.atomic_operation().filter(|_| atomic.has_scope(SYSTEM)) else {
             continue;
         };

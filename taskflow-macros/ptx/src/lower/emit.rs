@@ -77,7 +77,7 @@ pub(super) fn one(
     }));
     let recursive = recursive.is_some() || graph::may_recurse_indirectly(&module, entry);
 
-    let may_panic = markers::answer_panic_tests(&module, false);
+    let may_panic = panics::answer_tests(&module, false);
     finish(&mut module, entry)?;
 
     let (shared_bytes, prints) =

@@ -17,7 +17,7 @@ const APPROXIMATE: u32 = 1 << 6;
 
 /// Not for our math library, whose error terms depend on each rounding.
 pub(super) fn loosen(module: &Module, floats: Floats) {
-    for instruction in module.functions().into_iter().flat_map(|function| function.instructions()) {
+    for instruction in module.instructions() {
         let is_root =
             || instruction.callee().is_some_and(|callee| callee.name() == "llvm.sqrt.f32");
         let may_approximate = floats == Floats::Fast && instruction.scalar() == Scalar::F32;

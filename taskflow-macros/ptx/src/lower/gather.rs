@@ -53,11 +53,8 @@ pub(super) fn gather(
 }
 
 fn missing(module: &Module) -> BTreeSet<String> {
-    let used = module
-        .globals()
-        .into_iter()
-        .filter(|global| !global.is_defined() && !global.users().is_empty());
-    used.map(|global| global.name())
+    module
+        .undefined()
         .filter(|name| {
             !name.starts_with("llvm.") && !names::is_ours(name) && names::intrinsic(name).is_none()
         })

@@ -11,7 +11,7 @@ pub(super) fn lower(module: &mut Module) -> Result<(), String> {
             instruction.opcode() == Opcode::FloatRemainder && instruction.scalar() == Scalar::Other
         })
     });
-    for instruction in module.functions().into_iter().flat_map(|function| function.instructions()) {
+    for instruction in module.instructions() {
         if let Some(name) = replacement(instruction) {
             let arguments = instruction.arguments();
             let function = module.declare(&name, &arguments, Returns::Like(*instruction));

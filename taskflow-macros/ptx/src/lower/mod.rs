@@ -21,6 +21,7 @@ mod read_only;
 mod reject;
 mod shared;
 mod splice;
+mod tiling;
 
 use crate::llvm::Module;
 use crate::outcome::DeviceCode;
@@ -65,7 +66,7 @@ fn emit_all(
 ) -> Result<(), String> {
     let mut kernels = Vec::new();
     for instance in instances {
-        let tiled = markers::decide_tiling(&module, instance);
+        let tiled = tiling::decide(&module, instance);
         kernels.push(Kernel { instance, identity: instance.identity(&module)?, tiled });
     }
     shared::allocate(&module)?;
@@ -94,7 +95,7 @@ fn optimise(
 ) -> Result<Module, String> {
     add_entries(&mut module, kernels, for_splicing)?;
     module.link_text(device_ir)?;
-    markers::hold_back_panic_tests(&module);
+    panics::hold_back_tests(&module);
     emit::keep_only(&mut module, kernels);
     module.run("always-inline");
     atomics::assign_scopes(&module)?;

@@ -1,7 +1,7 @@
 //! Turns panics into a record and the end of the thread.
 
 use super::constant::Constant;
-use super::{messages, names};
+use super::{markers, messages, names};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Returns, Value};
 use std::collections::HashSet;
 
@@ -92,6 +92,29 @@ fn is_always<'m>(
         }
     };
     inputs.into_iter().all(|input| is_always(input, test, seen))
+}
+
+fn set_inlining(module: &Module, from: &str, to: &str) {
+    for function in markers::calls(module, "may_panic").into_iter().map(Instruction::function) {
+        function.remove_attribute(from);
+        function.add_attribute(to);
+    }
+}
+
+/// Whether a kernel can panic is known only once it is optimised. Until then the intrinsics that
+/// ask stay calls, so that their two cases do not get in the optimiser's way.
+pub(super) fn hold_back_tests(module: &Module) {
+    set_inlining(module, "alwaysinline", "noinline");
+}
+
+/// `module` holds one optimised kernel, in which code that is `unseen` may come to stand. Returns
+/// the answer.
+pub(super) fn answer_tests(module: &Module, unseen: bool) -> bool {
+    let panics = module.function(names::PANIC).map(Function::calls).unwrap_or_default();
+    let may_panic = unseen || panics.iter().any(|call| call.function().name() != names::ON_PANIC);
+    set_inlining(module, "noinline", "alwaysinline");
+    markers::answer(module, "may_panic", may_panic.into());
+    may_panic
 }
 
 /// Leads the panics in one kernel's module to the handler.

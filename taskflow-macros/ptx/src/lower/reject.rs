@@ -49,18 +49,16 @@ fn objection(symbol: &str) -> Option<String> {
 }
 
 fn first_objection(module: &Module) -> Option<(String, String)> {
-    let used = module
-        .globals()
-        .into_iter()
-        .filter(|global| !global.is_defined() && !global.users().is_empty());
-    used.map(|global| global.name()).find_map(|name| Some((objection(&name)?, name)))
+    module.undefined().find_map(|name| Some((objection(&name)?, name)))
 }
 
 /// Optimisation can bring in operations that the source did not have.
 pub(super) fn check_optimised(module: &Module, kernel: &str) -> Result<(), String> {
-    let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
-    let libcall =
-        instructions.filter_map(libcalls::replacement).map(|name| format!("needs `{name}`")).next();
+    let libcall = module
+        .instructions()
+        .filter_map(libcalls::replacement)
+        .map(|name| format!("needs `{name}`"))
+        .next();
     match first_objection(module).map(|(objection, _)| objection).or(libcall) {
         Some(objection) => Err(format!("once optimised, kernel `{kernel}` {objection}")),
         None => Ok(()),

@@ -1,6 +1,6 @@
 //! Static shared memory.
 
-use super::names;
+use super::markers;
 use crate::llvm::{Module, Scalar};
 use std::collections::HashMap;
 
@@ -9,11 +9,8 @@ const LIMIT: usize = 48 << 10;
 
 /// Replaces each request for a shared array by a variable. LLVM has folded the requests' keys.
 pub(super) fn allocate(module: &Module) -> Result<(), String> {
-    let Some(request) = module.function(&names::intrinsic_symbol("shared")) else {
-        return Ok(());
-    };
     let mut arrays = HashMap::new();
-    for call in request.calls() {
+    for call in markers::calls(module, "shared") {
         let arguments: Option<Vec<_>> =
             call.arguments().iter().take(3).map(|value| value.as_integer()).collect();
         let Some(&[key, size, align]) = arguments.as_deref() else {

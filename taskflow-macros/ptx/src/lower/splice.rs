@@ -5,7 +5,7 @@
 
 use super::emit::{self, Kernel};
 use super::floats::Floats;
-use super::{graph, markers, reject, shared};
+use super::{graph, panics, reject, shared};
 use crate::llvm::{Arch, Module};
 use crate::outcome::Splice;
 
@@ -23,7 +23,7 @@ pub(super) fn template(mut module: Module, kernel: &Kernel<'_>) -> Result<Option
         return Ok(None);
     }
     // The bodies that feed a stage may panic.
-    markers::answer_panic_tests(&module, !instance.elementwise);
+    panics::answer_tests(&module, !instance.elementwise);
     emit::finish(&mut module, entry)?;
     if !instance.elementwise {
         let text = emit::into_ptx(module, Arch::Sm75, instance)?;
@@ -42,7 +42,7 @@ pub(super) fn template(mut module: Module, kernel: &Kernel<'_>) -> Result<Option
 
 /// A loop over words that LLVM has not unrolled would leave operands that are no constants.
 fn has_constant_holes(module: &Module) -> bool {
-    module.functions().into_iter().flat_map(|function| function.instructions()).all(|call| {
+    module.instructions().all(|call| {
         let text = call.callee().and_then(|callee| callee.as_assembly()).unwrap_or_default();
         let constants = match text.split('`').nth(1).map(|hole| hole.split(' ')) {
             Some(hole) if text.starts_with("`feed") => hole.count() - 2,
@@ -77,10 +77,9 @@ fn block(ptx: &str, floats: Floats) -> Option<Splice> {
     if floats == Floats::Strict {
         text = text.replace("`veil`", "0");
     }
-    let read = text.split("`in ").skip(1).map(|hole| hole.split(' ').next()?.parse::<u32>().ok());
-    let reads = read
-        .into_iter()
-        .try_fold(0, |reads, position| Some(reads | 1u64.checked_shl(position?)?))?;
+    let mut read =
+        text.split("`in ").skip(1).map(|hole| hole.split(' ').next()?.parse::<u32>().ok());
+    let reads = read.try_fold(0, |reads, position| Some(reads | 1u64.checked_shl(position?)?))?;
     let fits = text.len() + declarations.len() <= MOST_BODY_BYTES && !declarations.contains('`');
     fits.then_some(Splice { declarations, text, reads })
 }
