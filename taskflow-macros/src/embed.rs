@@ -5,6 +5,9 @@ use quote::quote;
 use std::sync::atomic::{AtomicBool, Ordering};
 use taskflow_rt_ptx::{DeviceCode, KernelCode, Outcome, Splice};
 
+/// The macro of this crate that the step's worker calls.
+const WORKER: &str = "__ptx_worker";
+
 /// The crate's PTX for the first macro that asks, and nothing for the others.
 ///
 /// The step compiles the crate again, and there too the first macro calls this. Closures are
@@ -16,7 +19,7 @@ pub(crate) fn once() -> TokenStream {
         return TokenStream::new();
     }
 
-    let (code, missing, supported) = match taskflow_rt_ptx::run("__ptx_worker") {
+    let (code, missing, supported) = match taskflow_rt_ptx::run(WORKER) {
         Outcome::Built(code) => (code, String::new(), true),
         Outcome::Skipped(reason) => (DeviceCode::default(), reason, true),
         Outcome::Unsupported(reason) => (DeviceCode::default(), reason, false),
@@ -70,7 +73,7 @@ pub(crate) fn once() -> TokenStream {
 
 /// Only the crate's bitcode. This is for `gpu-kernels`, which has no kernel instances to register.
 pub(crate) fn bitcode_only() -> TokenStream {
-    match taskflow_rt_ptx::run("__ptx_worker") {
+    match taskflow_rt_ptx::run(WORKER) {
         Outcome::Built(code) => keep(&code.keepsake),
         Outcome::Skipped(_) | Outcome::Unsupported(_) => keep(&[]),
         Outcome::Rejected(message) => quote!(::core::compile_error!(#message);),

@@ -21,7 +21,7 @@ pub(super) fn items(kernel: &Kernel<'_>) -> TokenStream {
 pub(super) fn stand_in(function: &ItemFn) -> TokenStream {
     let (visibility, name, safety) = (&function.vis, &function.sig.ident, &function.sig.safety);
     let is_argument = |input: &&syn::FnArg| {
-        !signature::names(input, &["Index", "Block", "SharedArray", "SharedTile"])
+        !signature::is_one_of(input, &["Index", "Block", "SharedArray", "SharedTile"])
     };
     let count = function.sig.inputs.iter().filter(is_argument).count()
         + usize::from(!quote!(#safety).is_empty());
@@ -100,13 +100,9 @@ impl Generator<'_> {
         quote!(::core::marker::PhantomData<fn() -> (#(#names,)*)>)
     }
 
-    /// The parameters that the caller gives an argument for, with their positions.
-    fn arguments(&self) -> impl Iterator<Item = (usize, &Parameter<'_>)> {
-        self.kernel
-            .parameters
-            .iter()
-            .enumerate()
-            .filter(|(_, parameter)| parameter.kind.takes_argument())
+    /// The parameters that the caller gives an argument for.
+    fn arguments(&self) -> impl Iterator<Item = &Parameter<'_>> {
+        self.kernel.parameters.iter().filter(|parameter| parameter.kind.takes_argument())
     }
 
     fn constructor(&self) -> TokenStream {
@@ -123,18 +119,14 @@ impl Generator<'_> {
         let info = Ident::new("info", Span::mixed_site());
         let (inputs, bindings): (Vec<_>, Vec<_>) = self
             .arguments()
-            .map(|(position, parameter)| {
-                let (name, ty, slot) = (&parameter.name, parameter.ty, parameter.slot());
-                match parameter.kind {
+            .map(|parameter| {
+                let (Parameter { position, name, ty, .. }, slot) = (parameter, parameter.slot());
+                let input = match parameter.kind {
                     // The bare type lets rustc infer the closure's parameters from its bound.
-                    Kind::Closure => {
-                        (quote!(#name: #ty), quote!(.__bind::<#slot>(#position, #name)))
-                    }
-                    _ => (
-                        quote!(#name: impl ::taskflow_rt::Arg<#slot>),
-                        quote!(.__bind::<#slot>(#position, #name)),
-                    ),
-                }
+                    Kind::Closure => quote!(#name: #ty),
+                    _ => quote!(#name: impl ::taskflow_rt::Arg<#slot>),
+                };
+                (input, quote!(.__bind::<#slot>(#position, #name)))
             })
             .unzip();
 
@@ -230,11 +222,9 @@ impl Generator<'_> {
             quote!(#[doc = "\n\n# Safety\n\nWhat the kernel demands must still hold after the change."])
         });
 
-        let setters = self
-            .arguments()
-            .filter(|(_, parameter)| parameter.kind != Kind::Closure)
-            .map(|(position, parameter)| {
-                let (name, slot) = (&parameter.name, parameter.slot());
+        let setters =
+            self.arguments().filter(|parameter| parameter.kind != Kind::Closure).map(|parameter| {
+                let (Parameter { position, name, .. }, slot) = (parameter, parameter.slot());
                 let setter = format_ident!("set_{}", name.unraw());
                 let summary = format!("Sets `{}` for the runs to come.", name.unraw());
                 quote! {

@@ -90,7 +90,9 @@ impl<'a> Kernel<'a> {
         let signature = &function.sig;
         let form = match signature.safety {
             Safety::Unsafe(_) => Form::Raw,
-            _ if signature.inputs.iter().any(|input| names(input, &["Block"])) => Form::Cooperative,
+            _ if signature.inputs.iter().any(|input| is_one_of(input, &["Block"])) => {
+                Form::Cooperative
+            }
             _ => Form::Elementwise,
         };
         let mut errors = Vec::new();
@@ -185,7 +187,7 @@ fn type_name(ty: &Type) -> Option<String> {
 }
 
 /// Whether a parameter is one of these types, or a reference to one.
-pub(super) fn names(input: &FnArg, types: &[&str]) -> bool {
+pub(super) fn is_one_of(input: &FnArg, types: &[&str]) -> bool {
     let FnArg::Typed(input) = input else { return false };
     let ty = match unwrap(&input.ty) {
         Type::Reference(reference) => &reference.elem,
