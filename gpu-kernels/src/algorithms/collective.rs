@@ -5,10 +5,9 @@
 //! All the threads of that warp or block make the call. If one of them has panicked, the others end
 //! there, before they could use what it never gave.
 
-use crate::intrinsics::{self, here};
-use crate::kernel::key_of;
+use crate::intrinsics::{self, Shuffle, here};
 use crate::kernel::stage::THREADS;
-use crate::warp::Shuffle;
+use crate::type_key::key_of;
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -68,6 +67,16 @@ pub(super) fn rolled(
         start = unsafe { intrinsics::keep_rolled(start) };
         visit(start);
         start = start.wrapping_add(stride);
+    }
+}
+
+/// Calls `visit` for this thread's share of `from..to`, in a group of `WIDTH` threads.
+#[inline(always)]
+pub(super) fn share<const WIDTH: u32>(from: u32, to: u32, mut visit: impl FnMut(usize)) {
+    let mut at = from.wrapping_add(rank() % WIDTH);
+    while at < to {
+        visit(at as usize);
+        at = at.wrapping_add(WIDTH);
     }
 }
 

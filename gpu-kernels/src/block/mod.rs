@@ -13,6 +13,7 @@
 //! - What it returns goes into a [`Local`], which takes a `Thread` to read; or into shared memory,
 //!   which is the same for all after the barrier. [`Atomics`] take a `Thread` too.
 //! - A `Block` is not `Sync`, so no phase can start another.
+//! - On the CPU a panic can carry a `Thread` out, but it is not `Send`, so no kernel can be given it.
 //!
 //! # Why nothing can race
 //!
@@ -24,6 +25,8 @@
 
 mod atomics;
 mod collective;
+mod debug;
+mod heap;
 mod local;
 mod matrix;
 #[doc(hidden)]
@@ -50,11 +53,12 @@ pub struct Block<const X: usize, const Y: usize = 1> {
 }
 
 /// One thread of a block, within a phase.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Thread {
     x: usize,
     y: usize,
     rank: usize,
+    not_send: PhantomData<*const ()>,
 }
 
 impl Thread {
@@ -130,7 +134,12 @@ impl<const X: usize, const Y: usize> Block<X, Y> {
     /// Calls `work` for the one thread that this is on a GPU, or for each in turn on the CPU.
     #[inline(always)]
     fn threads(&self, mut work: impl FnMut(Thread)) {
-        let thread = |x: usize, y: usize| Thread { x, y, rank: y.wrapping_mul(X).wrapping_add(x) };
+        let thread = |x: usize, y: usize| Thread {
+            x,
+            y,
+            rank: y.wrapping_mul(X).wrapping_add(x),
+            not_send: PhantomData,
+        };
         if on_gpu() {
             // SAFETY: the host launches blocks of this shape.
             return work(unsafe {

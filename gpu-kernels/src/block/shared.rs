@@ -1,10 +1,10 @@
 //! Memory that a block's threads fill together, and then all read.
 
-use super::local::Heap;
+use super::heap::Heap;
 use super::stage::Stage;
 use super::{Block, Spot, Thread, isolate};
 use crate::intrinsics::{self, on_gpu};
-use crate::kernel::key_of;
+use crate::type_key::key_of;
 use crate::{Aligned, DeviceCopy};
 use std::mem::MaybeUninit;
 use std::ops::Deref;

@@ -3,8 +3,8 @@
 use super::param::{Param, Slot};
 use super::{Args, Floats, Form, Grid, Kernel, cooperative, elementwise, panic, raw, splice};
 use crate::intrinsics::DEVICE_IR;
+use crate::type_key::key_of;
 use std::alloc::Layout;
-use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::Range;
@@ -19,7 +19,7 @@ struct Manifest {
     form: Form,
     args_size: usize,
     args_align: usize,
-    entry: unsafe extern "C-unwind" fn(*const u8),
+    thread: unsafe extern "C-unwind" fn(*const u8),
     key: fn() -> u64,
     type_name: fn() -> &'static str,
     /// Never called. Its debug info describes the kernel's closures.
@@ -69,7 +69,7 @@ impl KernelInfo {
             form: K::FORM,
             args_size: size_of::<Args<K::Params>>(),
             args_align: align_of::<Args<K::Params>>(),
-            entry: entry::<K>,
+            thread: thread::<K>,
             key: key_of::<K>,
             type_name: std::any::type_name::<K>,
             captures: captures::<<K::Params as Param>::Captures>,
@@ -147,18 +147,9 @@ impl KernelInfo {
     }
 }
 
-/// A number for the type that LLVM folds to a constant, and that both compilations agree on.
-#[inline(always)]
-pub(crate) fn key_of<T>() -> u64 {
-    // `TypeId`'s `Hash` would be the official way, but its debug checks keep LLVM from folding it.
-    // SAFETY: a `TypeId` is a 128-bit hash with no padding; if its size changes, this stops compiling.
-    let [low, high] = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(typeid::of::<T>()) };
-    low ^ high
-}
-
 /// What one GPU thread does.
 #[inline]
-unsafe extern "C-unwind" fn entry<K: Kernel>(args: *const u8) {
+unsafe extern "C-unwind" fn thread<K: Kernel>(args: *const u8) {
     // SAFETY: the PTX entry passes its parameter, which the host filled for this launch.
     unsafe {
         let args = &*args.cast::<Args<K::Params>>();
