@@ -3,9 +3,16 @@
 //! # Why a run always ends
 //!
 //! - A worker empties its own queue, and the ranked steps, before it rests. So a wake-up that is
-//!   missed after a push costs parallelism, never progress, and a push needs no fence.
+//!   missed after a push costs parallelism, never progress.
 //! - Three events have no owner: the end of the run, outside work that needs polling, and an item
 //!   that is posted from outside. All fall to the leader, which [`Sleeper`] keeps from missing them.
+//!
+//! # Why work does not wait while a thread is free
+//!
+//! A worker that pushes calls for another, unless one is searching. So the last to stop searching
+//! looks at the queues once more. One that rests or leaves pauses first, until a push that raced with
+//! it has become visible. One that gets busy does not wait: it sees the queue's older items, or
+//! the pusher has fenced because there are none, and then sees that nobody is searching.
 
 use super::job::Item;
 use super::queue::Queue;
@@ -97,12 +104,16 @@ impl Arena {
         self.wait_count.load(SeqCst) > 0
     }
 
+    #[inline]
+    pub(super) fn has_absent_helpers(&self) -> bool {
+        self.presence.away.load(Relaxed) > 0
+    }
+
     /// Whether a worker could be had, and none is looking for work already.
     #[inline]
     pub(super) fn wants_worker(&self) -> bool {
-        let Presence { leader, searching, away } = &*self.presence;
-        match leader.state() {
-            BUSY => away.load(Relaxed) > 0 && searching.load(Relaxed) == 0,
+        match self.presence.leader.state() {
+            BUSY => self.has_absent_helpers() && self.presence.searching.load(Relaxed) == 0,
             state => state == PARKED,
         }
     }

@@ -39,6 +39,12 @@ impl Queue {
         }
     }
 
+    /// Whether a thief or two could take all but the newest item, before that one has become visible.
+    #[inline(always)]
+    pub(super) fn is_shallow(&self) -> bool {
+        matches!(self, Self::Shared(queue) if queue.len() <= 2)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         match self {
             Self::Shared(queue) => queue.is_empty(),

@@ -14,6 +14,7 @@ use crate::error::Result;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
 /// How long an idle worker searches before it rests.
@@ -44,6 +45,8 @@ pub(super) fn lead(arena: &Arc<Arena>, queue: &Queue, first: Option<Item>) {
     let mut next = first.or_else(|| worker.search_as_leader());
     while let Some(item) = next {
         arena.presence.leader.set_busy(true);
+        // Else this and the last helper to get busy could each take the other to be searching.
+        fence(SeqCst);
         worker.seat.share_out();
         worker.work(item);
         next = worker.search_as_leader();
@@ -106,6 +109,10 @@ impl Seat<'_> {
     #[inline(always)]
     fn push(self, item: Item) {
         self.queue.push(item);
+        if self.arena.has_absent_helpers() && self.queue.is_shallow() {
+            // Its partners are the fence in `lead`, and the subtraction from `searching` in `help`.
+            fence(SeqCst);
+        }
         if self.arena.wants_worker() {
             self.arena.summon(help);
         }
