@@ -34,6 +34,31 @@ fn the_cpu_device_refuses_foreign_code() {
     );
 }
 
+#[test]
+fn a_cubin_is_whole_only_if_its_tables_lie_within_it() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let mut file = [b"\x7fELF".to_vec(), vec![0; rng.usize(60..400)]].concat();
+        let mut is_whole = true;
+        for (start_at, entry_at) in [(32, 54), (40, 58)] {
+            let start = if rng.u8(..8) == 0 { u64::MAX - rng.u64(..99) } else { rng.u64(..300) };
+            let [size, count] = [(); 2].map(|()| rng.u16(..) >> rng.choice([0, 13, 14]).unwrap());
+            file[start_at..][..8].copy_from_slice(&start.to_le_bytes());
+            file[entry_at..][..4]
+                .copy_from_slice([size, count].map(u16::to_le_bytes).as_flattened());
+            is_whole &=
+                u128::from(start) + u128::from(size) * u128::from(count) <= file.len() as u128;
+        }
+        // SAFETY: with this device, no driver sees it.
+        let outcome = unsafe { ForeignModule::from_cubin(&Device::cpu(), &file) };
+        expect_error(
+            outcome,
+            if is_whole { ErrorKind::WrongDevice } else { ErrorKind::Driver },
+            &[],
+        );
+    }
+}
+
 #[cfg(feature = "gpu")]
 mod on_a_gpu {
     use super::common::{device, run_task};
@@ -68,6 +93,23 @@ mod on_a_gpu {
             assert_eq!(y.to_vec()?[..3], [31.0, 31.0, 8.0]);
         }
         Ok(())
+    }
+
+    #[test]
+    fn damaged_ptx_is_loaded_or_refused_and_the_device_lives_on() -> Result<()> {
+        let (mut rng, mut loaded) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..200 {
+            let mut text = Vec::from_iter(SCALE.chars());
+            let at = rng.usize(..text.len() - 3);
+            let noise = ["", " ", "\0", "\r", "é", "}", "/*", "\"", "\x7fELF", "99"];
+            text.splice(at..at + rng.usize(..4), rng.choice(noise).unwrap().chars());
+            match ForeignModule::from_ptx(&device(), &String::from_iter(text)) {
+                Ok(_) => loaded += 1,
+                refusal => _ = expect_error(refusal, ErrorKind::Driver, &["refused"]),
+            }
+        }
+        assert!((10..190).contains(&loaded), "both outcomes are common: {loaded}");
+        run_task(fill(&mut device().zeros(4)?, 1u8))
     }
 
     #[test]

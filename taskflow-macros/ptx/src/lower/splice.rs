@@ -83,3 +83,70 @@ fn block(ptx: &str, floats: Floats) -> Option<Splice> {
     let fits = text.len() + declarations.len() <= MOST_BODY_BYTES && !declarations.contains('`');
     fits.then_some(Splice { declarations, text, reads })
 }
+
+#[cfg(test)]
+mod fuzz {
+    use super::{Floats, block};
+
+    const FUNCTION: &str = ".func k1_0()\n{\n\tret;\n\n}\n";
+    const TABLE: &str = ".global .align 1 .b8 k1_1[2] = {96, 125};\n";
+
+    /// What LLVM may write in an entry, and what must become of it.
+    const STATEMENTS: [[&str; 2]; 8] = [
+        ["\tret;\n", "bra $L__end;\n"],
+        ["\t@%p1 \tret;\n", "@%p1  bra $L__end;\n"],
+        ["$L__BB0_1:\n", "$L__BB0_1:\n"],
+        ["\t// begin inline asm\n\n", ""],
+        [
+            "\t{ // callseq 0\n\tcall.uni k1_0;\n\t} // callseq 0\n",
+            "{ // callseq 0\ncall.uni k1_0;\n} // callseq 0\n",
+        ],
+        ["\t{\n\t.reg .b32 temp;\n\t}\n", "{\n.reg .b32 temp;\n}\n"],
+        ["\txor.b32 `out 1 0`, %r1, `veil`;\n", "xor.b32 `out 1 0`, %r1, 0;\n"],
+        ["\tmov.b32 %r1, `in 5 0`;\n", "mov.b32 %r1, `in 5 0`;\n"],
+    ];
+
+    /// A module, its declarations, and its block.
+    fn module(rng: &mut fastrand::Rng) -> [String; 3] {
+        let [before, after] = [(); 2].map(|()| rng.choice(["", FUNCTION, TABLE]).unwrap());
+        let chosen = Vec::from_iter((0..rng.usize(..12)).map(|_| rng.choice(STATEMENTS).unwrap()));
+        let [body, spliced] =
+            [0, 1].map(|side| String::from_iter(chosen.iter().map(|pair| pair[side])));
+        [
+            format!(
+                ".version 8.1\n.address_size 64\n{before}.visible .entry k(\n)\n{{\n{body}}}\n{after}"
+            ),
+            format!("{before}{after}").replace('\t', "").replace("\n\n", "\n"),
+            format!("{{\n{spliced}$L__end:\n}}\n"),
+        ]
+    }
+
+    #[test]
+    fn a_module_is_cut_into_its_body_and_its_declarations() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for [ptx, declarations, text] in (0..1000).map(|_| module(&mut rng)) {
+            let splice = block(&ptx, Floats::Strict).expect(&ptx);
+            assert_eq!(splice.reads, u64::from(text.contains("`in")) << 5, "{ptx}");
+            assert_eq!([splice.declarations, splice.text], [declarations, text], "{ptx}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_module_gives_a_block_or_none() {
+        let (mut rng, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..5000 {
+            let [mut ptx, ..] = module(&mut rng);
+            let at = rng.usize(..ptx.len());
+            let noise = ["", "`", "`in ", "`in 64 ", "\n}\n", "\r\n", "é", ".entry "];
+            ptx.replace_range(at..ptx.len().min(at + rng.usize(..9)), rng.choice(noise).unwrap());
+            if let Some(splice) = block(&ptx, Floats::Strict) {
+                assert!(
+                    !splice.declarations.contains('`') && !splice.text.contains("\nret;"),
+                    "{ptx}"
+                );
+                accepted += 1;
+            }
+        }
+        assert!((500..4500).contains(&accepted), "both outcomes are common: {accepted}");
+    }
+}
