@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
     Error, FnArg, Generics, Ident, ItemFn, Pat, PointerMutability, Result, ReturnType, Safety,
-    Type, TypeParamBound, WherePredicate,
+    Signature, Type, TypeParamBound, WherePredicate,
 };
 
 /// A function that is fit to be a kernel.
@@ -138,7 +138,7 @@ impl<'a> Kernel<'a> {
             };
             let name = match &*input.pat {
                 Pat::Ident(pattern) => pattern.ident.clone(),
-                _ => format_ident!("arg{position}"),
+                _ => unused_name(signature, format_ident!("arg{position}")),
             };
             let classified = match form {
                 Form::Cooperative => classify_cooperative(&input.ty, &signature.generics),
@@ -177,6 +177,16 @@ impl<'a> Kernel<'a> {
             errors.push(Error::new_spanned(&signature.ident, message));
         }
         crate::errors::all_or(errors, Self { function, form, options, parameters })
+    }
+}
+
+/// `name`, with underscores after it if a parameter is called that already.
+fn unused_name(signature: &Signature, name: Ident) -> Ident {
+    let has_it = |input: &FnArg| matches!(input, FnArg::Typed(input) if matches!(&*input.pat, Pat::Ident(pattern) if pattern.ident == name));
+    if signature.inputs.iter().any(has_it) {
+        unused_name(signature, format_ident!("{name}_"))
+    } else {
+        name
     }
 }
 

@@ -168,7 +168,11 @@ impl<S> ForeignHandle<S> {
 }
 
 /// A tuple of up to 16 parameter types of a foreign kernel.
-pub trait Signature {
+///
+/// # Safety
+///
+/// `PIECES` has those of each of `Params`.
+pub unsafe trait Signature {
     #[doc(hidden)]
     type Params: Param;
     #[doc(hidden)]
@@ -185,7 +189,8 @@ macro_rules! signatures {
     (@list) => { () };
     (@list $P:ident $($rest:ident)*) => { ($P::Param, signatures!(@list $($rest)*)) };
     (@one $($P:ident $A:ident)*) => {
-        impl<$($P: ForeignParam),*> Signature for ($($P,)*) {
+        // SAFETY: both lists are made from the same parameters.
+        unsafe impl<$($P: ForeignParam),*> Signature for ($($P,)*) {
             type Params = signatures!(@list $($P)*);
             const PIECES: &'static [&'static [(usize, usize)]] = &[$($P::PIECES),*];
         }

@@ -10,4 +10,5 @@ fn main() {
             }
         }
     };
+    let _ = flow! { choose = match 1 { n @ 1..=3 => {} _ => {} } };
 }

@@ -18,6 +18,12 @@ fn with_options(x: &mut f32) {}
 #[target_feature(enable = "avx2")]
 fn host_only(x: &mut f32) {}
 
+#[kernel]
+unsafe fn second_launch(launch: u32, x: *mut u32) {}
+
+#[kernel]
+fn unnamed_type(x: &impl Copy, y: &mut f32) {}
+
 fn main() {
     // A use of a broken kernel adds no error of its own.
     let _ = no_elements(1.0, &Host::from(vec![1.0f32]));
