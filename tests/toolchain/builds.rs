@@ -89,6 +89,26 @@ fn a_wrapper_may_respell_the_command() {
 }
 
 #[test]
+fn an_argument_of_the_compiler_may_have_a_line_break() {
+    let mut project = Project::new("broken_line", "");
+    project.write("src/main.rs", &program("x0 + 1"));
+    project.wrap_rustc(r#"exec "$@" --check-cfg $'cfg(one,\n two)'"#);
+    project.cargo("run").expect(true, &["Ok([2, 3])"]);
+}
+
+#[test]
+fn a_toolkit_that_is_installed_is_never_run() {
+    let mut project = Project::new("toolkit", "");
+    project.write("src/main.rs", &program("x0 + 1"));
+    for tool in ["nvcc", "ptxas", "nvlink"] {
+        project.script(&format!("cuda/{tool}"), r#"touch "$(dirname "$0")/ran"; exit 1"#);
+    }
+    let path = format!("{}:{}", project.path("cuda").display(), std::env::var("PATH").unwrap());
+    project.set("PATH", &path).cargo("run").expect(true, &["Ok([2, 3])"]);
+    assert!(!project.path("cuda/ran").exists());
+}
+
+#[test]
 fn a_crate_with_no_macro_is_told_to_add_one() {
     let project = Project::new("macroless", "");
     let source = MAIN.replace("bump(&mut x)", "taskflow_rt::for_each(&mut x, |x| *x += 1)");

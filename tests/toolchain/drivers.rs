@@ -122,6 +122,9 @@ fn each_call_fails_in_turn(driven: &Driven) {
         );
         let is_named = said.text.replace("_v2", "").contains(&named);
         assert!(is_absorbed || is_warm_up || is_named, "{}", said.text);
+        if name.starts_with("cuMemHostRegister") {
+            said.expect(true, &["task `", "cannot pin 80000 bytes"]);
+        }
 
         let said = driven.run(&[("FAIL", &number), ("STICKY", "1")], &[], &[]);
         assert!(is_absorbed || said.text.contains("work: Err("), "{}", said.text);

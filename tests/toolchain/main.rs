@@ -10,3 +10,4 @@ mod doctor;
 mod drivers;
 mod installing;
 mod project;
+mod tools;

@@ -104,11 +104,15 @@ impl Project {
         self
     }
 
+    pub(crate) fn script(&self, file: &str, commands: &str) -> PathBuf {
+        let path = self.write(file, &format!("#!/usr/bin/env bash\n{commands}\n")).path(file);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
     /// Has this shell script start rustc, as `"$@"`, for the project's own packages.
-    pub(crate) fn wrap_rustc(&mut self, script: &str) -> &mut Self {
-        self.write("wrapper", &format!("#!/usr/bin/env bash\n{script}\n"));
-        let wrapper = self.folder.join("wrapper");
-        fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
+    pub(crate) fn wrap_rustc(&mut self, commands: &str) -> &mut Self {
+        let wrapper = self.script("wrapper", commands);
         self.set("RUSTC_WORKSPACE_WRAPPER", wrapper.to_str().unwrap())
     }
 
@@ -130,14 +134,19 @@ impl Project {
 
     pub(crate) fn cargo_online(&self, arguments: &str) -> Said {
         let _ = fs::remove_dir_all(self.path("ptx"));
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(arguments.split(' '));
-        self.run(
-            cargo
-                .env("CARGO_TARGET_DIR", self.target())
-                .env("CARGO_TERM_COLOR", "never")
-                .env("TASKFLOW_DUMP_PTX", self.path("ptx")),
-        )
+        let cargo = self.environment.iter().find(|(variable, _)| variable == "CARGO");
+        let cargo = cargo.map_or(env!("CARGO"), |(_, path)| path);
+        self.run(self.command(cargo).args(arguments.split(' ')))
+    }
+
+    /// Cargo, or a program that calls it.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env("CARGO_TARGET_DIR", self.target())
+            .env("CARGO_TERM_COLOR", "never")
+            .env("TASKFLOW_DUMP_PTX", self.path("ptx"));
+        command
     }
 
     pub(crate) fn run(&self, command: &mut Command) -> Said {
