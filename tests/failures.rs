@@ -280,6 +280,27 @@ fn a_device_fault_is_an_error_and_everything_can_be_dropped() -> Result<()> {
 }
 
 #[test]
+#[cfg(feature = "gpu")]
+#[ignore = "it takes most of the GPU's memory"]
+fn a_task_that_runs_out_of_memory_is_named_and_runs_once_there_is_room() -> Result<()> {
+    const LEN: usize = 1 << 28;
+    if !is_alone() {
+        run_alone("a_task_that_runs_out_of_memory_is_named_and_runs_once_there_is_room", &[]);
+        return Ok(());
+    }
+    let mut keys = device().filled(LEN, 3u32)?;
+    let mut flow = flow! { order = taskflow_rt::algorithms::sort(&mut keys); }?;
+    // The sort needs as much again as its keys.
+    let ballast = Vec::from_iter(std::iter::from_fn(|| device().zeros::<u16>(LEN).ok()));
+    expect_error(Executor::new().run(&mut flow), ErrorKind::OutOfMemory, &["`order`"]);
+    drop(ballast);
+    keys.fill(5)?;
+    Executor::new().run(&mut flow)?;
+    assert_eq!(keys.slice(LEN - 2..)?.to_vec()?, [5, 5]);
+    Ok(())
+}
+
+#[test]
 fn a_kernels_panic_prints_nothing() -> Result<()> {
     if !is_alone() {
         assert!(run_alone("a_kernels_panic_prints_nothing", &[]).stderr.is_empty());

@@ -326,3 +326,25 @@ fn a_device_graph_has_the_highest_priority_of_its_tasks() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_loop_leaves_room_for_a_task_of_lower_priority() -> Result<()> {
+    let (is_set, mut passes) = (AtomicBool::new(false), 0..1000);
+    let is_unset = cpu((), || Ok(!is_set.load(SeqCst) && passes.next().is_some()));
+    Executor::with_threads(1)?.run(&mut flow! {
+        wait = repeat_while(is_unset, cpu((), || ())).priority(1);
+        set = cpu((), || is_set.store(true, SeqCst));
+    }?)?;
+    assert!(!passes.is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_spawned_loop_leaves_room_for_a_flow_that_has_priorities() -> Result<()> {
+    let executor = Executor::with_threads(1)?;
+    let endless = executor.spawn(flow! { spin = while true { idle = cpu((), || ()); } }?);
+    executor.spawn(flow! { urgent = cpu((), || ()).priority(9); }?).wait().1?;
+    endless.cancel();
+    expect_error(endless.wait().1, ErrorKind::Cancelled, &[]);
+    Ok(())
+}

@@ -198,3 +198,14 @@ fn large_products_run_at_once_on_any_number_of_threads() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_timed_routine_has_its_result_and_its_time() -> Result<()> {
+    let (x, mut index) = (device().upload(&[1.0, -9.0, 3.0f32])?, device().scalar(7)?);
+    let mut flow = flow! { largest = blas::amax(&x, &mut index); }?;
+    flow.set_timed(true);
+    Executor::new().run(&mut flow)?;
+    assert_eq!(index.get()?, 1);
+    assert!(flow.dump().contains(r#"[label="largest\n"#), "{}", flow.dump());
+    Ok(())
+}

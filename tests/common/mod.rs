@@ -47,7 +47,9 @@ pub(crate) fn is_alone() -> bool {
 #[track_caller]
 pub(crate) fn run_alone(test: &str, environment: &[(&str, &str)]) -> Output {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([test, "--exact", "--nocapture"]).env("TASKFLOW_TEST_ALONE", "1");
+    command
+        .args([test, "--exact", "--include-ignored", "--nocapture"])
+        .env("TASKFLOW_TEST_ALONE", "1");
     let output = command.envs(environment.iter().copied()).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && said.contains("1 passed"), "{said}");

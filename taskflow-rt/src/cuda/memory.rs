@@ -2,7 +2,7 @@
 
 use super::Gpu;
 use super::driver::call;
-use crate::error::{Result, fail};
+use crate::error::{Error, Result, fail};
 use cudarc::driver::sys::{
     self, CUcontext, CUmemorytype, CUpointer_attribute as Attribute, CUstream,
 };
@@ -57,7 +57,13 @@ impl Pinned {
         gpu.enter()?;
         let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemHostRegister_v2(start.cast(), bytes, flags)) }?;
+        unsafe { call!(cuMemHostRegister_v2(start.cast(), bytes, flags)) }.map_err(|error| {
+            let advice = "each `Host` that a GPU has used stays pinned until it is dropped";
+            Error::new(
+                error.kind(),
+                format!("cannot pin {bytes} bytes of the host's memory ({advice}): {error}"),
+            )
+        })?;
         Ok(Self { gpu, address: start.addr() })
     }
 
