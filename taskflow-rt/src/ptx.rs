@@ -23,6 +23,11 @@ pub(crate) fn find(kernel: &KernelInfo, on_gpu: bool) -> Result<Option<&'static 
     }
 }
 
+/// The same for a GPU, where no PTX is always an error.
+pub(crate) fn for_gpu(kernel: &KernelInfo) -> Result<&'static KernelCode> {
+    find(kernel, true).map(|code| code.expect("only the CPU does without"))
+}
+
 /// Obeys `TASKFLOW_DUMP_PTX`, the first time that it is called.
 pub(crate) fn dump_if_asked() -> Result<()> {
     static OUTCOME: Lazy<Result<()>> = Lazy::new(|| in_folder(dump));

@@ -1,10 +1,11 @@
 //! What a GPU does for a routine, one thing after another, and the memory that this needs.
 
 use super::ArgBytes;
+use super::checked_grid;
 use crate::cuda::{Captured, Gpu};
 use crate::data::Scratch;
 use crate::device::Device;
-use crate::error::{Result, fail};
+use crate::error::Result;
 use crate::ptx;
 use gpu_kernels::kernel::stage::{Run, Stage, Staged, THREADS};
 use gpu_kernels::kernel::{Args, Grid, Header, Kernel, KernelInfo};
@@ -96,20 +97,13 @@ impl<'a> Launches<'a> {
     ///
     /// The stage's demands are met, given that the launches before it have ended.
     pub(crate) unsafe fn kernel<S: Stage>(&mut self, blocks: usize, stage: S) -> Result<()> {
-        if blocks > i32::MAX as usize {
-            fail!(
-                Launch,
-                "the data needs {blocks} blocks, but a grid can be only {} wide",
-                i32::MAX
-            );
-        }
         if blocks > 0 {
             let (info, header) = (Staged::<S>::info(), self.header);
             let mut args = ArgBytes::new(info.args_layout());
             let params = Staged(stage, Run { record: header.record, task: header.task });
             args.write(0, Args { header, params });
-            let (blocks, threads) = ([blocks as u32, 1, 1], [THREADS, 1, 1]);
-            let grid = Grid { blocks, threads, shared_bytes: stage.shared_bytes() as u32 };
+            let grid = checked_grid([blocks, 1, 1], [THREADS as usize, 1])?;
+            let grid = Grid { shared_bytes: stage.shared_bytes() as u32, ..grid };
             self.list.push(Launch::Kernel { info, grid, args });
             // What a GPU would refuse is refused on the CPU too, so that tests with no GPU find it.
             let code = ptx::find(info, self.gpu.is_some())?;

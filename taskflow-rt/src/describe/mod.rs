@@ -4,6 +4,7 @@ mod arg_bytes;
 mod arguments;
 mod choice;
 mod edits;
+mod grid;
 mod launches;
 mod renaming;
 mod routine;
@@ -14,6 +15,7 @@ pub(crate) use arguments::{
 };
 pub(crate) use choice::{Case, Form, Key, KeyType};
 pub(crate) use edits::{Edits, SharedArguments};
+pub(crate) use grid::{TALLEST_GRID, checked_grid};
 pub(crate) use launches::{Launch, Launches, Need, Workspace};
 pub(crate) use renaming::Renaming;
 pub(crate) use routine::Routine;

@@ -3,15 +3,15 @@
 use crate::check;
 use crate::cuda::{End, Gpu};
 use crate::data::{Layout, Region};
-use crate::describe::{ArgBytes, Arguments, Binding, KernelArguments, Role};
-use crate::error::{Result, fail};
+use crate::describe::{
+    ArgBytes, Arguments, Binding, KernelArguments, Role, TALLEST_GRID, checked_grid,
+};
+use crate::error::Result;
 use crate::optimise::FEWEST_FOR_TILES;
 use gpu_kernels::culprit::Culprit;
 use gpu_kernels::kernel::param::{Plane, SlotKind, Span, Strided, Uniform};
 use gpu_kernels::kernel::sequence::{Divisor, Sequence};
 use gpu_kernels::kernel::{self, Form, Grid, Header, PanicRecord, THREADS, VECTOR_BYTES, Walk};
-
-const TALLEST_GRID: usize = 65_535;
 
 /// Where a device task is in its level's graphs.
 #[derive(Clone, Copy, Default)]
@@ -161,21 +161,6 @@ impl Call {
     ) -> Result<Work> {
         let best = self.fill_slots(arguments, kernel, setting.gpu)?;
         let ([_, rows, cols], len) = (shape.shape, shape.len());
-        let grid = |blocks: [usize; 3], [x, y]: [usize; 2]| {
-            if blocks[0] > i32::MAX as usize || blocks[2] > TALLEST_GRID {
-                fail!(
-                    Launch,
-                    "the data needs {} blocks, but a grid can be only {} wide",
-                    blocks.iter().product::<usize>(),
-                    i32::MAX
-                );
-            }
-            Ok(Grid {
-                blocks: blocks.map(|extent| extent as u32),
-                threads: [x as u32, y as u32, 1],
-                shared_bytes: 0,
-            })
-        };
         if let Some(routine) = arguments.routine() {
             self.set_header(setting, shape, Walk::Dense)?;
             // SAFETY: its slots have just been filled.
@@ -186,7 +171,10 @@ impl Call {
                 (grid, Parts::Blocks(grid.blocks.iter().map(|&extent| extent as usize).product()))
             }
             (None, Some(info)) if info.form() == Form::Cooperative => (
-                grid([cols, rows.min(TALLEST_GRID), rows.div_ceil(TALLEST_GRID)], info.block)?,
+                checked_grid(
+                    [cols, rows.min(TALLEST_GRID), rows.div_ceil(TALLEST_GRID)],
+                    info.block,
+                )?,
                 Parts::Tiles(len),
             ),
             (None, info) => {
@@ -206,7 +194,7 @@ impl Call {
                 // A shorter length may leave more elements outside the tiles.
                 let spare = self.count.as_ref().and(lanes).unwrap_or(0);
                 (
-                    grid([kernel::blocks(len, lanes) + spare, 1, 1], [THREADS, 1])?,
+                    checked_grid([kernel::blocks(len, lanes) + spare, 1, 1], [THREADS, 1])?,
                     Parts::Elements { len, walk, lanes },
                 )
             }

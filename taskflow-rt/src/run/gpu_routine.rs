@@ -75,7 +75,7 @@ impl GpuRoutine {
             let args = parameters[number..].as_ptr();
             chain.push(match *launch {
                 Launch::Kernel { info, grid, .. } => {
-                    let code = ptx::find(info, true)?.expect("on a GPU, no PTX is an error");
+                    let code = ptx::for_gpu(info)?;
                     self.prints |= code.prints;
                     let function =
                         feed.map_or_else(|| gpu.function(code), |feed| Ok(feed.function))?;

@@ -37,7 +37,7 @@ fn load(gpu: &'static Gpu, code: &Code) -> Result<Loaded> {
             Loaded { function: foreign.function, tiled: false, prints: true, may_panic: false }
         }
         Code::Rust(info) => {
-            let code = ptx::find(info, true)?.expect("on a GPU, no PTX is an error");
+            let code = ptx::for_gpu(info)?;
             let KernelCode { tiled, prints, may_panic, .. } = *code;
             Loaded { function: gpu.function(code)?, tiled, prints, may_panic }
         }
