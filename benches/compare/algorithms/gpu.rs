@@ -11,6 +11,8 @@ use taskflow_rt::{Device, Executor};
 
 const SIZES: &[usize] = &[1 << 10, 100_000, 1_234_567, 1 << 24, 1 << 28];
 const EXTRA_SIZES: &[usize] = &[1 << 24];
+/// No tile's size was chosen at these.
+const OTHER_SIZES: &[usize] = &[12_345, 333_333, 3_000_017, 50_000_017];
 
 /// A graph has as many calls as take this many elements in all, from one to [`MOST_CALLS`].
 const CHAIN_ELEMENTS: usize = 1 << 27;
@@ -80,14 +82,38 @@ const EXTRA_CASES: &[Case] = &[
     ("extra-algo-struct-sort", CUB, sort_triples),
 ];
 
+/// Those that are also timed at [`OTHER_SIZES`], with `other-` before their names.
+const OTHER_CASES: &[&str] = &[
+    "scan-int-u32",
+    "scan-int-u64",
+    "reduce-f32",
+    "reduce-f64",
+    "dot-cub-f32",
+    "filter-u32",
+    "filter-u64",
+    "histogram-u8",
+    "histogram-f32-uniform",
+    "merge-u32",
+    "sort-radix-u32-uniform",
+    "sort-by-u32-uniform",
+    "extra-algo-unique",
+    "extra-algo-reduce-by-key",
+    "extra-algo-sort-pairs-radix",
+];
+
 pub(crate) fn cases(bench: &Bench, device: &Device) {
     let (executor, mut programs) = (&Executor::new(), HashMap::new());
-    for (cases, sizes) in [(CASES, SIZES), (EXTRA_CASES, EXTRA_SIZES)] {
-        for case in cases.iter().filter(|(name, ..)| bench.wants(name)) {
-            for &size in sizes {
+    let others = CASES.iter().chain(EXTRA_CASES).filter(|(name, ..)| OTHER_CASES.contains(name));
+    let others = Vec::from_iter(others.copied());
+    for (family, cases, sizes) in
+        [("", CASES, SIZES), ("", EXTRA_CASES, EXTRA_SIZES), ("other-", &others, OTHER_SIZES)]
+    {
+        for case in cases {
+            let row = format!("{family}{}", case.0);
+            for &size in sizes.iter().filter(|_| bench.wants(&row)) {
                 let calls = (CHAIN_ELEMENTS / size).clamp(1, MOST_CALLS);
                 let setting = Setting { device, executor, size, calls };
-                bench.note(case.0, size, compare(bench, &setting, case, &mut programs));
+                bench.note(&row, size, compare(bench, &setting, (&row, case), &mut programs));
             }
         }
     }
@@ -97,7 +123,7 @@ pub(crate) fn cases(bench: &Bench, device: &Device) {
 fn compare(
     bench: &Bench,
     setting @ &Setting { executor, size, calls, .. }: &Setting<'_>,
-    &(name, (library, file), workload): &Case,
+    (row, &(name, (library, file), workload)): (&str, &Case),
     programs: &mut HashMap<&str, Program>,
 ) -> Result {
     let mut trial = workload(setting)?;
@@ -105,7 +131,7 @@ fn compare(
     let [scratch, digest] = peer.switch(library, &format!("{name} {size} {calls}"))?.numbers()?;
     peer.rename(&format!("{library}, {scratch} B of scratch"));
 
-    let case = (name, size, executor.threads());
+    let case = (row, size, executor.threads());
     bench.compare_chains(case, calls, &mut peer, || executor.run(&mut trial.flow))?;
     programs.insert(file, peer);
     trial.check(executor, digest)
