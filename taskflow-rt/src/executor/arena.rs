@@ -121,15 +121,13 @@ impl Arena {
     /// Wakes the leader, or else starts `help` on the pool with a queue. It counts as searching.
     #[cold]
     pub(super) fn summon(self: &Arc<Self>, help: fn(&Arc<Self>, Queue)) {
-        if self.presence.leader.wake()
-            || self.presence.searching.compare_exchange(0, 1, SeqCst, Relaxed).is_err()
-        {
+        if self.presence.leader.wake() {
             return;
         }
-        let Some(queue) = lock(&self.spare_queues).pop() else {
-            self.presence.searching.fetch_sub(1, SeqCst);
-            return;
-        };
+        // Others rely on a searcher, so none is counted that might turn out to have no queue.
+        let is_first =
+            |_: &mut Queue| self.presence.searching.compare_exchange(0, 1, SeqCst, Relaxed).is_ok();
+        let Some(queue) = lock(&self.spare_queues).pop_if(is_first) else { return };
         self.presence.away.fetch_sub(1, SeqCst);
         let arena = self.clone();
         threads::spawn(self.pool.as_ref(), move || help(&arena, queue));
