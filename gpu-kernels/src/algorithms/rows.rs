@@ -108,6 +108,31 @@ unsafe fn fold_singly<S: Source, A>(
     sum
 }
 
+/// Folds those of a group's elements that exist. The whole warp of the last row takes this path, so
+/// that none of its lanes waits for another's.
+#[inline(always)]
+unsafe fn fold_short<S: Source, A>(
+    source: &S,
+    at: usize,
+    add: &impl Fn(Option<A>, usize, S::Item) -> A,
+) -> Option<A> {
+    let (count, mut group, mut sum) = (source.len().saturating_sub(at), Group::EMPTY, None);
+    // SAFETY: the caller's promise, and the indices are below the length.
+    unsafe {
+        for item in 0..Group::<S::Item>::LEN {
+            if item < count {
+                group.0.0[item].write(source.get(at.wrapping_add(item)));
+            }
+        }
+        for item in 0..Group::<S::Item>::LEN {
+            if item < count {
+                sum = Some(add(sum, at.wrapping_add(item), group.0.0[item].assume_init()));
+            }
+        }
+    }
+    sum
+}
+
 /// Folds this lane's elements of the row that starts at `first`, which may be short or empty. `add`
 /// takes the sum so far, and an element after its index.
 #[inline(always)]
@@ -119,6 +144,11 @@ pub(super) unsafe fn fold_row<S: Source, A>(
     let (at, mut groups) = (Group::<S::Item>::start(first), [Group::EMPTY]);
     // SAFETY: the caller's promise, and the tests.
     unsafe {
+        let is_last = source.len().wrapping_sub(first) < row_len::<S::Item>();
+        // With the longer groups of smaller elements, that path would cost more than it saves.
+        if Group::<S::Item>::LEN <= 4 && is_last && source.is_dense() {
+            return fold_short(&source.densely(), at, add);
+        }
         if at + Group::<S::Item>::LEN > source.len() || !Group::suits(source) {
             return fold_singly(source, first, add);
         }
