@@ -27,6 +27,8 @@ pub(crate) enum Word {
     Flag,
     Record,
     Zero,
+    /// The threads' worth of elements that come before the first whole line of the host's memory.
+    Skew,
     /// A task, and a word of its arguments.
     Argument([usize; 2]),
 }
@@ -69,6 +71,7 @@ impl Recipe {
         let mut ptx = with_holes(frame, |hole, operands| match (hole, operands) {
             ("threads", _) => THREADS.to_string(),
             ("streams", _) => u8::from(self.streams).to_string(),
+            ("skew", _) => writer.word(if self.streams { Word::Skew } else { Word::Len }),
             ("steps", _) => writer.steps(),
             ("lanes", _) => self.lanes.unwrap_or(1).to_string(),
             ("tile", &[first]) => {

@@ -5,6 +5,7 @@ use super::fused_kernel::FusedKernel;
 use crate::check;
 use crate::cuda::{Function, Gpu, Helper, Operation};
 use crate::describe::{ArgBytes, Arguments, Role};
+use crate::device::Device;
 use crate::error::Result;
 use crate::optimise::{Recipe, Word};
 use gpu_kernels::kernel::{self, Grid, THREADS, Walk};
@@ -14,6 +15,10 @@ use std::sync::Arc;
 
 /// Enough to keep the bus busy. On an H100, 16 and 96 do as well, and a block for each tile is 15% slower.
 const STREAMING_BLOCKS: usize = 32;
+
+/// A warp's accesses cross the bus in lines of so many bytes. A large `Vec` starts 16 bytes into one, which
+/// costs 5 to 8% on an H200 unless the warps are skewed to match. A longer line gains nothing.
+const BUS_LINE: usize = 128;
 
 type AnyWord = MaybeUninit<u64>;
 
@@ -25,6 +30,7 @@ pub(super) struct GpuFusion {
     /// One for each task. A copy's arguments are the addresses of its two ends.
     calls: Vec<Call>,
     len: usize,
+    skew: usize,
     /// The kernel's last parameter, and its address.
     words: ArgBytes,
     parameter: usize,
@@ -53,6 +59,7 @@ impl GpuFusion {
             kernel,
             calls: tasks.iter().map(|_| Call::default()).collect(),
             len: 0,
+            skew: 0,
             parameter: words.as_ptr().expose_provenance(),
             words,
             is_stale: false,
@@ -71,7 +78,15 @@ impl GpuFusion {
         if arguments.role == Role::Copy {
             call.args.grow(Layout::new::<[u64; 2]>());
             for (position, data) in arguments.data() {
-                call.args.write(position * size_of::<u64>(), data.region.for_kernel(setting.gpu)?);
+                let (address, storage) =
+                    (data.region.for_kernel(setting.gpu)?, &data.region.storage);
+                call.args.write(position * size_of::<u64>(), address);
+                let is_download =
+                    position == 1 && storage.device.as_ref().and_then(Device::as_gpu).is_none();
+                if let Some(lanes) = self.recipe.lanes.filter(|_| is_download) {
+                    self.skew =
+                        address.addr().wrapping_neg() % BUS_LINE / (lanes * storage.element_size);
+                }
             }
         }
         if step == 0 {
@@ -89,6 +104,7 @@ impl GpuFusion {
                 Word::Len => known(self.len),
                 Word::Flag if !may_have_failed => known(0),
                 Word::Flag | Word::Record => known(record),
+                Word::Skew => known(self.skew),
                 Word::Zero => known(0),
                 Word::Argument([step, word]) => self.calls[step].args.word(word),
             };
