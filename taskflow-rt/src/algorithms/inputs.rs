@@ -19,7 +19,11 @@ pub trait Inputs<F, U>: Bind<Self::Operands> {
 }
 
 /// The kinds of parameter that such inputs fill.
-pub trait Mapping<F, U>: Operands {
+///
+/// # Safety
+///
+/// Only this crate implements it: there is a name for each input, and the source reads only those.
+pub unsafe trait Mapping<F, U>: Operands {
     #[doc(hidden)]
     const NAMES: &'static [&'static str];
     #[doc(hidden)]
@@ -30,7 +34,8 @@ impl<D: Data, U: DeviceCopy, F: Fn(D::Element) -> U + Portable> Inputs<F, U> for
     type Operands = Reads<D::Element>;
 }
 
-impl<T: DeviceCopy, U: DeviceCopy, F: Fn(T) -> U + Portable> Mapping<F, U> for Reads<T> {
+// SAFETY: it has one name, and maps its one input.
+unsafe impl<T: DeviceCopy, U: DeviceCopy, F: Fn(T) -> U + Portable> Mapping<F, U> for Reads<T> {
     const NAMES: &'static [&'static str] = &["inputs"];
 
     fn source(self, map: F) -> impl Feedable<Item = U> {
@@ -51,7 +56,8 @@ macro_rules! tuples {
             type Operands = ($(Reads<$A::Element>,)*);
         }
 
-        impl<$($A: DeviceCopy,)* U: DeviceCopy, F> Mapping<F, U> for ($(Reads<$A>,)*)
+        // SAFETY: it has as many names as inputs, and maps those.
+        unsafe impl<$($A: DeviceCopy,)* U: DeviceCopy, F> Mapping<F, U> for ($(Reads<$A>,)*)
         where
             F: Fn($($A),*) -> U + Portable,
         {

@@ -78,7 +78,8 @@ impl<T: DeviceCopy> AsMatrix<T> for MatrixView<T> {
 #[repr(transparent)]
 pub struct Oriented<K>(pub(super) (K, Closure<bool>));
 
-impl<K: Operands> Operands for Oriented<K> {
+// SAFETY: it is laid out as that pair.
+unsafe impl<K: Operands> Operands for Oriented<K> {
     fn slots(offset: usize, slots: &mut Vec<Slot>) {
         <(K, Closure<bool>)>::slots(offset, slots);
     }

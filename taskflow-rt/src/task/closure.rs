@@ -109,11 +109,15 @@ pub trait ClosureArgs<Form> {
 }
 
 /// Arguments for which `F` is a closure of the form `Form`.
+///
+/// # Safety
+///
+/// Only this crate implements it: the kernel has no parameter that is left unfilled.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be given to this closure kernel",
     note = "the function's documentation lists the arguments that it takes"
 )]
-pub trait ClosureCall<Form, F>: ClosureArgs<Form> {
+pub unsafe trait ClosureCall<Form, F>: ClosureArgs<Form> {
     #[doc(hidden)]
     fn kernel() -> &'static KernelInfo;
 }
@@ -165,7 +169,8 @@ macro_rules! closure_forms {
             bind_in_order!($pattern; $($a = $arg::into_argument($a)),*);
         }
 
-        impl<F, $($A: $arg),*> ClosureCall<$form, F> for $args
+        // SAFETY: the kernel takes these arguments, and then the closure.
+        unsafe impl<F, $($A: $arg),*> ClosureCall<$form, F> for $args
         where
             F: for<'a> Fn($(<$A::Param as Param>::Item<'a>),*) + Copy + Send + Sync + 'static,
         {
@@ -180,7 +185,8 @@ macro_rules! closure_forms {
             bind_in_order!($pattern; $($a = Arg::<Read<$A::Element>>::into_argument($a)),*);
         }
 
-        impl<F, U: DeviceCopy, $($A: Data),*> ClosureCall<Giving<U>, F> for $args
+        // SAFETY: the kernel takes these inputs, the output, and then the closure.
+        unsafe impl<F, U: DeviceCopy, $($A: Data),*> ClosureCall<Giving<U>, F> for $args
         where
             F: Fn($($A::Element),*) -> U + Copy + Send + Sync + 'static,
         {

@@ -154,15 +154,35 @@ pub trait CpuArgs<Form> {
 
 /// Arguments that `F` can be called with, giving an `R`. The bound is on the arguments so that
 /// rustc infers the closure's parameter types.
+///
+/// # Safety
+///
+/// Only this crate implements it: the closure is called with the kinds that the arguments fill.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be given to this CPU task",
     note = "`cpu` takes `&host`, `&mut host` and outputs; copy device data to a `Host` first"
 )]
-pub trait CpuCall<Form, F, R>: CpuArgs<Form> {
+pub unsafe trait CpuCall<Form, F, R>: CpuArgs<Form> {
     /// The kinds of parameter, which outlive the arguments.
     #[doc(hidden)]
     type Caller: Caller<F, R>;
 }
+
+/// Safe code cannot have read-only bytes lent as mutable words.
+///
+/// ```compile_fail,E0200
+/// use taskflow_rt::param::{Borrowing, CpuCall, HostSliceMut};
+///
+/// struct Local;
+/// type Bytes<'a> = &'a taskflow_rt::Host<u8>;
+/// type Function = fn(&mut [u64], &mut [u64]) -> Local;
+///
+/// impl CpuCall<Borrowing, Function, Local> for (Bytes<'_>, Bytes<'_>, Bytes<'_>) {
+///     type Caller = (HostSliceMut<u64>, HostSliceMut<u64>);
+/// }
+/// ```
+#[cfg(doctest)]
+struct Forgery;
 
 /// Kinds of parameter that `F` takes, giving an `R`.
 pub trait Caller<F, R>: 'static {
@@ -199,7 +219,8 @@ macro_rules! cpu_calls {
             }
         }
 
-        impl<F, R, $($A: CpuArg<$form>),*> CpuCall<$form, F, R> for $args
+        // SAFETY: the caller is the arguments' own kinds.
+        unsafe impl<F, R, $($A: CpuArg<$form>),*> CpuCall<$form, F, R> for $args
         where
             F: for<'a> FnMut($(<$A::Param as CpuParam>::Item<'a>),*) -> R,
         {

@@ -40,7 +40,11 @@ pub(crate) trait Work {
 }
 
 /// The kind of one parameter of an algorithm or a library call, or a tuple of such kinds.
-pub trait Operands: Copy + 'static {
+///
+/// # Safety
+///
+/// Only this crate implements it: the slots lie within the type, and filling them makes a value of it.
+pub unsafe trait Operands: Copy + 'static {
     #[doc(hidden)]
     fn slots(offset: usize, slots: &mut Vec<Slot>);
 }
@@ -58,7 +62,8 @@ pub trait Bind<P> {
 
 macro_rules! single_operands {
     ($($kind:ident)*) => {$(
-        impl<T: DeviceCopy> Operands for $kind<T> {
+        // SAFETY: that of `Param`.
+        unsafe impl<T: DeviceCopy> Operands for $kind<T> {
             fn slots(offset: usize, slots: &mut Vec<Slot>) {
                 <Self as Param>::slots(offset, slots);
             }
@@ -82,7 +87,8 @@ macro_rules! operand_tuples {
         operand_tuples!(@more [$($done)* $P $A $field] $($rest)*);
     };
     (@one $($P:ident $A:ident $field:tt)*) => {
-        impl<$($P: Operands),*> Operands for ($($P,)*) {
+        // SAFETY: each field's slots are given at its offset.
+        unsafe impl<$($P: Operands),*> Operands for ($($P,)*) {
             fn slots(offset: usize, slots: &mut Vec<Slot>) {
                 $($P::slots(offset + offset_of!(Self, $field), slots);)*
             }
