@@ -122,6 +122,19 @@ fn batches_must_agree() {
 }
 
 #[test]
+fn empty_matrices_may_have_long_sides() -> Result<()> {
+    let (a, mut c) = (matrix([0, 1 << 50, 0]), matrix([0, 1 << 50, 1]));
+    run_task(blas::gemm_strided_batched(1.0, &a, &matrix([0, 0, 1]), 0.0, &mut c))?;
+    let task = blas::gemm_strided_batched(1.0, &a, &matrix([0, 0, 2]), 0.0, &mut c);
+    misshapen(task, "the same number of columns");
+
+    let longest = isize::MAX as usize;
+    run_task(blas::trsm(Left, Lower, Unit, 1.0, &matrix([0, 0]), &mut matrix([0, longest])))?;
+    expect_error(vector(0).reshape([0, longest + 1]), ErrorKind::Shape, &["cannot take the shape"]);
+    device().zeros::<()>(usize::MAX)?.step_by(usize::MAX - 1)?.reshape([1, 2]).map(drop)
+}
+
+#[test]
 fn views_that_blas_cannot_describe_are_refused() -> Result<()> {
     misshapen(blas::scal(2.0, &mut matrix([4, 4]).submatrix(.., ..2)?), "`x` must be a vector");
     let spread = vector(8).step_by(2)?.reshape([2, 2])?;

@@ -150,16 +150,19 @@ impl Layout {
     pub(crate) fn reshape(self, extents: &[usize]) -> Result<Self> {
         let mut shape = [1; 3];
         shape[3 - extents.len()..].copy_from_slice(extents);
-        // Empty shapes too must be small enough to multiply in any order.
-        let bound =
-            extents.iter().try_fold(1usize, |count, &extent| count.checked_mul(extent.max(1)));
+        // Empty shapes too must be small enough to multiply in any order, and to be signed for BLAS.
+        let bound = extents
+            .iter()
+            .try_fold(1isize, |count, &extent| count.checked_mul(extent.max(1).try_into().ok()?));
         if bound.is_none() || shape.iter().product::<usize>() != self.len() {
             fail!(Shape, "data of {self} cannot take the shape {extents:?}");
         }
         let Some(stride) = self.flat_stride() else {
             fail!(Shape, "this view of {self} has gaps between its rows, so it cannot be reshaped");
         };
-        let strides = [stride * shape[2] * shape[1], stride * shape[2], stride];
+        // Only an axis of one entry can overflow, with elements of no size. Its stride means nothing.
+        let row = stride.saturating_mul(shape[2]);
+        let strides = [row.saturating_mul(shape[1]), row, stride];
         Ok(Self { offset: self.offset, shape, strides, rank: extents.len() })
     }
 

@@ -21,6 +21,12 @@ fn same_rows(a: Matrix, c: Matrix) -> Result<()> {
     agree(a.rows == c.rows, a, c, "they need the same number of rows")
 }
 
+fn fits_product([a, b, c]: [Matrix; 3]) -> Result<()> {
+    can_multiply(a, b)?;
+    same_rows(a, c)?;
+    agree(b.cols == c.cols, b, c, "they need the same number of columns")
+}
+
 /// The side on which the square matrix `a` stands, once `b` is column-major.
 fn stored_side(side: Side, a: Matrix, b: Matrix) -> Result<Side> {
     a.side()?;
@@ -65,10 +71,8 @@ impl Lowering<'_> {
 
     /// The arguments for `c = alpha a b + ..`; `None` if `c` is empty.
     fn product(&mut self, alpha: Factor, all: [Matrix; 3]) -> Result<Option<(Factor, Product)>> {
+        fits_product(all)?;
         let [a, b, c] = all;
-        can_multiply(a, b)?;
-        same_rows(a, c)?;
-        agree(b.cols == c.cols, b, c, "they need the same number of columns")?;
         if c.is_empty() {
             return Ok(None);
         }
@@ -105,8 +109,12 @@ impl Lowering<'_> {
             let rule = "an input needs as many planes as the output, or else one";
             agree(input.count == c.count || input.count == 1, input, c, rule)?;
         }
-        let product = self.product(alpha, [a.first, b.first, c.first])?;
-        let Some((alpha, first)) = product.filter(|_| c.count > 0) else { return Ok(()) };
+        let planes = [a.first, b.first, c.first];
+        // Where there are no planes, their shape may be larger than any memory.
+        if c.count == 0 {
+            return fits_product(planes);
+        }
+        let Some((alpha, first)) = self.product(alpha, planes)? else { return Ok(()) };
         let [a, b] = if c.first.by_rows { [b, a] } else { [a, b] };
         let call = match c.count {
             1 => Call::Gemm(first),
