@@ -170,6 +170,30 @@ fn a_guard_refuses_a_spawned_run_which_gives_its_flow_back() -> Result<()> {
 }
 
 #[test]
+fn the_host_takes_a_prefix_and_its_count_at_once() -> Result<()> {
+    let (executor, gate) = (Executor::new(), Gate::default());
+    let (mut count, mut x) = (device().scalar(0)?, device().filled(4, 1u32)?);
+    let prefix = x.prefix(&count)?;
+    let first = flow! { count = fill(&mut count, 2); gate = cpu((), gate.passer()); }?;
+    let second = flow! { count = fill(&mut count, 3); x = fill(&mut x, 7); }?;
+    let first = executor.spawn(first);
+    let seen = std::thread::scope(|scope| {
+        let reader = scope.spawn(|| prefix.to_vec());
+        linger();
+        executor.spawn(second).detach();
+        gate.open();
+        reader.join().unwrap()
+    })?;
+    assert!(seen == [1, 1] || seen == [7, 7, 7], "no run left {seen:?}");
+
+    let mut own = count.prefix(&count)?;
+    count.set(1)?;
+    own.fill(0)?;
+    assert_eq!(own.to_vec()?, []);
+    first.wait().1
+}
+
+#[test]
 fn a_run_cancelled_before_it_starts_touches_nothing() -> Result<()> {
     let (executor, gate, mut x) =
         (Executor::with_threads(1)?, Gate::default(), device().scalar(0)?);

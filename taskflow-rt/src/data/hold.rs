@@ -252,30 +252,33 @@ fn is_held(Claim { storage, writes, parts }: &Claim, patience: Patience) -> Resu
     Ok(held)
 }
 
-/// One claim, held until this is dropped; `None` if a run holds the data on this thread's behalf.
-#[derive(Default)]
-pub(super) struct Hold(Option<(Claim, Owner)>);
+/// Claims that are held until this is dropped: one for the data, and one for a prefix's count.
+/// There is none for what a run holds on this thread's behalf.
+pub(super) struct Hold([Option<Claim>; 2], Owner);
 
 impl Hold {
     /// A hold on all of a storage.
     pub(super) fn new(storage: &Arc<Storage>, writes: bool, owner: Owner) -> Result<Self> {
-        Self::take(Claim { storage: storage.clone(), writes, parts: None }, owner)
+        Self::take([Some(Claim { storage: storage.clone(), writes, parts: None }), None], owner)
     }
 
-    pub(super) fn take(claim: Claim, owner: Owner) -> Result<Self> {
-        acquire([&claim].into_iter(), owner).map(|()| Self(Some((claim, owner))))
+    pub(super) fn take(claims: [Option<Claim>; 2], owner: Owner) -> Result<Self> {
+        if claims.iter().any(Option::is_some) {
+            acquire(claims.iter().flatten(), owner)?;
+        }
+        Ok(Self(claims, owner))
     }
 
     /// Fails unless the contents are fit to be read. A run has seen to that for what it holds.
     pub(super) fn unpoisoned(self) -> Result<Self> {
-        self.0.iter().try_for_each(|(claim, _)| claim.storage.check_poison()).map(|()| self)
+        self.0.iter().flatten().try_for_each(|claim| claim.storage.check_poison()).map(|()| self)
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if let Some((claim, owner)) = &self.0 {
-            release([claim].into_iter(), *owner);
+        if self.0.iter().any(Option::is_some) {
+            release(self.0.iter().flatten(), self.1);
         }
     }
 }

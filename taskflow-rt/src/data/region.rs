@@ -231,18 +231,27 @@ impl Region {
         Ok(())
     }
 
-    /// A hold for one copy to or from the region, and the elements that count.
+    /// A hold for one copy to or from the region, and the elements that count. A prefix and its
+    /// count are taken at once, so that no run comes between them.
     fn hold_for_copy(&self, writes: bool) -> Result<(Hold, Cow<'_, Self>)> {
-        // SAFETY: a count is a `Scalar<usize>`.
-        let region = self.counted(|count| Ok(unsafe { count.to_vec() }?[0]))?;
-        if grant::covers(self, writes) {
-            return Ok((Hold::default(), region));
-        }
-        let parts = self.view().map(|layout| [(layout, writes)].into());
-        Ok((
-            Hold::take(Claim { storage: self.storage.clone(), writes, parts }, Owner::Finite)?,
-            region,
-        ))
+        let claim = |region: &Self, writes| {
+            let parts = || region.view().map(|layout| [(layout, writes)].into());
+            let claim = || Claim { storage: region.storage.clone(), writes, parts: parts() };
+            (!grant::covers(region, writes)).then(claim)
+        };
+        let count = self.count().and_then(|count| Some((count, claim(count, false)?)));
+        let (count, count_claim) = count.unzip();
+        let claims = match (claim(self, writes), count_claim) {
+            // A prefix of its own count.
+            (Some(data), Some(count)) if Arc::ptr_eq(&data.storage, &count.storage) => {
+                [Some(Claim { writes, ..count }), None]
+            }
+            claims => claims.into(),
+        };
+        let hold = Hold::take(claims, Owner::Finite)?;
+        count.map_or(Ok(()), |count| count.storage.check_poison())?;
+        // SAFETY: a count is a `Scalar<usize>`, which is held or lent.
+        Ok((hold, self.counted(|count| unsafe { count.first() })?))
     }
 
     /// # Safety
