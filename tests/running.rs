@@ -5,6 +5,7 @@ mod common;
 mod timing;
 
 use common::{device, expect_error, is_alone, run_alone};
+use std::hint::black_box;
 use std::sync::Arc;
 use std::task::{Context, Waker};
 use taskflow_rt::prelude::*;
@@ -191,6 +192,28 @@ fn the_host_takes_a_prefix_and_its_count_at_once() -> Result<()> {
     own.fill(0)?;
     assert_eq!(own.to_vec()?, []);
     first.wait().1
+}
+
+#[test]
+fn a_panic_in_dropping_a_refused_run_holds_up_no_other() -> Result<(), BoxError> {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("it was dropped");
+        }
+    }
+    let (executor, gate, bomb) = (Executor::new(), Gate::default(), Bomb);
+    let (mut x, mut y) = (Host::from(vec![0; 5]), Host::from(vec![0; 5]));
+    let first = executor.spawn(gated(&gate, &mut x)?);
+    let refused = flow! { both = cpu((&mut x, &mut y), move |_, _| _ = black_box(&bomb)); }?;
+    executor.spawn(refused).detach();
+    let last = executor.spawn(stepping(3, &mut x)?);
+    // A rayon thread's guard overtakes the run that is waiting, which is then refused.
+    let _guard = rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| y.read());
+    gate.open();
+    eventually(|| first.is_finished() && last.is_finished());
+    assert_eq!(*x.read(), [stepped(GATED, 3); 5]);
+    Ok(())
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::Flow;
 use super::latch::Latch;
+use crate::activity;
 use crate::data::hold::{self, Ticket};
 use crate::error::Result;
 use crate::executor::{Errand, Executor, Job, Stop};
@@ -50,10 +51,12 @@ impl Executor {
                 let answer = move |granted: Result<()>| match granted {
                     Ok(()) => background
                         .submit(Spawned { runner, ending, stage: Stage::Holding, scope }, stop),
-                    refused => {
+                    // This may drop the user's values, on a thread that has other requests to answer.
+                    refused => drop(activity::catch(move || {
                         drop(scope);
                         ending.set(Some((runner, refused)).into());
-                    }
+                        Ok(())
+                    })),
                 };
                 running.ticket = hold::request(claims, owner, Box::new(answer));
             }
