@@ -337,3 +337,16 @@ fn names_stay_text_in_a_dump() -> Result<()> {
     assert_eq!(builder.build()?.dump(), format!("digraph flow {{\n  {expected}\n}}\n"));
     Ok(())
 }
+
+#[test]
+fn what_users_hold_while_building_can_be_printed() {
+    let mut builder = FlowBuilder::new();
+    let task = cpu((), || Ok(1));
+    assert_eq!(format!("{task:?}"), "Task { .. }");
+    let output = builder.add("one", task).output();
+    assert!(format!("{output:?}").contains(file!()));
+    assert_eq!(format!("{builder:?}"), "FlowBuilder { tasks: 1, edges: 0, .. }");
+    assert_eq!(format!("{:?}", Arm::new(0..1, builder)), "Arm { .. }");
+    let pipeline = Pipeline::new([(); 2], "read", |_| Ok(Some(1)));
+    assert_eq!(format!("{pipeline:?}"), r#"Pipeline { lanes: 2, stages: ["read"], .. }"#);
+}

@@ -6,6 +6,7 @@ use super::{Owner, Region};
 use crate::error::{Error, ErrorKind, Result};
 use std::any::Any;
 use std::cell::UnsafeCell;
+use std::fmt;
 use std::marker::PhantomData;
 
 /// The value that a CPU task returned in `Ok`, from [`CpuHandle::output`](crate::CpuHandle::output).
@@ -44,6 +45,12 @@ impl<T: Send + Sync + 'static> Output<T> {
         let _hold = Hold::new(&self.0.storage, true, Owner::Finite)?.unpoisoned()?;
         // SAFETY: the hold keeps everyone else out.
         unsafe { &mut *self.0.output_cell() }.take().ok_or_else(|| self.0.no_output())
+    }
+}
+
+impl<T> fmt::Debug for Output<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Output({})", self.0.storage)
     }
 }
 

@@ -12,6 +12,7 @@ use gpu_kernels::kernel::param::Access;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -157,5 +158,14 @@ impl<'a> FlowBuilder<'a> {
 impl Default for FlowBuilder<'_> {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl fmt::Debug for FlowBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FlowBuilder")
+            .field("tasks", &self.tasks.len())
+            .field("edges", &self.edges.len())
+            .finish_non_exhaustive()
     }
 }

@@ -6,6 +6,7 @@ use crate::describe::{Arguments, Case, Form, Key, KeyType, Role};
 use crate::error::Result;
 use crate::run::{Control, Script};
 use crate::task::{Borrows, Task, TaskId};
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::sync::Arc;
@@ -41,6 +42,12 @@ impl<'a, H> From<&Flow<'a, H>> for Body<'a> {
     #[track_caller]
     fn from(flow: &Flow<'a, H>) -> Self {
         Self(Ok(flow.runner.script().share()), PhantomData)
+    }
+}
+
+impl fmt::Debug for Body<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Body").finish_non_exhaustive()
     }
 }
 
@@ -150,5 +157,11 @@ impl<'a, T: Choice> Arm<'a, T> {
         let ends = end(values.start_bound(), 0, 1).zip(end(values.end_bound(), Key::MAX, -1));
         self.keys.extend(ends.map(|(first, last)| first..=last));
         self
+    }
+}
+
+impl<T> fmt::Debug for Arm<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arm").finish_non_exhaustive()
     }
 }

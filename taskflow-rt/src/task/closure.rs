@@ -15,15 +15,19 @@ use gpu_kernels::kernel::{Kernel, KernelInfo};
 use gpu_kernels::{DeviceCopy, HasAtomic};
 
 /// Gives a closure a value that its handle can change, as a capture cannot be.
+#[derive(Clone, Copy, Debug)]
 pub struct Value<T>(pub T);
 
 /// Gives each call of a [`for_each`] closure all of `&data`, as a `&[T]`.
+#[derive(Debug)]
 pub struct Whole<'a, D>(pub &'a D);
 
 /// Gives each call of a [`for_each`] closure all of `&mut data`, as a slice of atomics.
+#[derive(Debug)]
 pub struct Atomic<'a, D>(pub &'a mut D);
 
 /// Gives each call of a [`for_each`] closure its [`Index`](crate::Index).
+#[derive(Clone, Copy, Debug)]
 pub struct Indices;
 
 /// One argument of [`for_each`].

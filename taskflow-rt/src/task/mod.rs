@@ -24,6 +24,7 @@ use crate::executor::Semaphore;
 use crate::run::{Action, BoxedAction, Extras};
 use gpu_kernels::kernel::KernelInfo;
 use gpu_kernels::kernel::param::Param;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -127,5 +128,11 @@ impl<'a, H> Task<'a, H> {
     #[doc(hidden)]
     pub fn __launch(self, launch: Launch) -> Self {
         self.edit(|arguments| arguments.grid = Some(launch.0))
+    }
+}
+
+impl<H> fmt::Debug for Task<'_, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
     }
 }

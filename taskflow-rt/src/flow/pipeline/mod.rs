@@ -13,6 +13,7 @@ use gpu_kernels::kernel::param::Access;
 use lanes::{Lanes, Passage, Stage, Visit};
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
+use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -241,5 +242,14 @@ impl<'a, L: Send + 'a, T: Send + 'a> Pipeline<'a, L, T> {
         task.extras().error = (!has_lanes)
             .then(|| Error::new(ErrorKind::Graph, "a pipeline needs at least one lane"));
         task
+    }
+}
+
+impl<L, T> fmt::Debug for Pipeline<'_, L, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline")
+            .field("lanes", &self.lanes.len())
+            .field("stages", &self.names)
+            .finish_non_exhaustive()
     }
 }
