@@ -1,5 +1,6 @@
 //! The data that tasks work on, and who may touch it when.
 
+mod access;
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod buffer;

@@ -1,5 +1,6 @@
 //! Flows: building them, running them, nesting them.
 
+mod blocking;
 mod builder;
 mod built;
 mod condition;
