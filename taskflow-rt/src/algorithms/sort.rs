@@ -26,6 +26,9 @@ pub fn sort<K: SortKey>(keys: &mut impl Data<Element = K>) -> Algorithm<Updates<
 }
 
 /// A [`sort`] of keys, each of which takes its value along. Equal keys keep their order.
+///
+/// As in Thrust, `_by_key` means that keys and values are separate data. To sort by a function of
+/// each element, as std's method of this name does, use [`sort_by`].
 pub fn sort_by_key<K: SortKey, V: DeviceCopy>(
     keys: &mut impl Data<Element = K>,
     values: &mut impl Data<Element = V>,

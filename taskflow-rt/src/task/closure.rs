@@ -23,6 +23,8 @@ pub struct Value<T>(pub T);
 pub struct Whole<'a, D>(pub &'a D);
 
 /// Gives each call of a [`for_each`] closure all of `&mut data`, as a slice of atomics.
+///
+/// It wraps an argument. [`Atomics`](crate::block::Atomics) is a cooperative kernel's parameter.
 #[derive(Debug)]
 pub struct Atomic<'a, D>(pub &'a mut D);
 
@@ -265,7 +267,7 @@ where
 }
 
 typed_handle! {
-    /// Changes the arguments of a [`for_each`] or a [`single`] between runs.
+    /// Changes the arguments of a [`for_each`], a [`single`] or a [`capture`](crate::capture()) between runs.
     ClosureHandle<Form, P>
 }
 

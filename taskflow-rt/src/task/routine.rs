@@ -181,7 +181,8 @@ pub(crate) fn routine<P: Operands, W: Work>(
 }
 
 typed_handle! {
-    /// Changes the arguments of an algorithm or of a library call between runs.
+    /// Changes the arguments of a routine between runs: an [algorithm](crate::algorithms), or a
+    /// call of BLAS.
     RoutineHandle<P>
 }
 

@@ -189,14 +189,10 @@ impl<'a, L: Send> Lanes<'a, L> {
                 }
                 Ok(passage) => matches!(passage, Passage::End),
                 Err(error) => {
+                    // The stage that drops the item has no name.
+                    let blame = self.names.blame(at.min(self.names.dag.len() - 1) as u32);
                     // SAFETY: the job is running.
-                    unsafe {
-                        self.schedule.fail(self
-                            .names
-                            .blame(at.min(self.names.dag.len() - 1) as u32)(
-                            error
-                        ))
-                    };
+                    unsafe { self.schedule.fail(blame(error)) };
                     at == 0
                 }
             };
