@@ -5,6 +5,7 @@ mod common;
 mod timing;
 
 use common::{device, expect_error, is_alone, run_alone};
+use std::hint::black_box;
 use std::sync::Arc;
 use std::task::{Context, Waker};
 use taskflow_rt::prelude::*;
@@ -166,6 +167,52 @@ fn a_guard_refuses_a_spawned_run_which_gives_its_flow_back() -> Result<()> {
     drop(guard);
     executor.spawn(flow).wait().1?;
     assert_eq!(*x.read(), [3; 5]);
+    Ok(())
+}
+
+#[test]
+fn the_host_takes_a_prefix_and_its_count_at_once() -> Result<()> {
+    let (executor, gate) = (Executor::new(), Gate::default());
+    let (mut count, mut x) = (device().scalar(0)?, device().filled(4, 1u32)?);
+    let prefix = x.prefix(&count)?;
+    let first = flow! { count = fill(&mut count, 2); gate = cpu((), gate.passer()); }?;
+    let second = flow! { count = fill(&mut count, 3); x = fill(&mut x, 7); }?;
+    let first = executor.spawn(first);
+    let seen = std::thread::scope(|scope| {
+        let reader = scope.spawn(|| prefix.to_vec());
+        linger();
+        executor.spawn(second).detach();
+        gate.open();
+        reader.join().unwrap()
+    })?;
+    assert!(seen == [1, 1] || seen == [7, 7, 7], "no run left {seen:?}");
+
+    let mut own = count.prefix(&count)?;
+    count.set(1)?;
+    own.fill(0)?;
+    assert_eq!(own.to_vec()?, []);
+    first.wait().1
+}
+
+#[test]
+fn a_panic_in_dropping_a_refused_run_holds_up_no_other() -> Result<(), BoxError> {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("it was dropped");
+        }
+    }
+    let (executor, gate, bomb) = (Executor::new(), Gate::default(), Bomb);
+    let (mut x, mut y) = (Host::from(vec![0; 5]), Host::from(vec![0; 5]));
+    let first = executor.spawn(gated(&gate, &mut x)?);
+    let refused = flow! { both = cpu((&mut x, &mut y), move |_, _| _ = black_box(&bomb)); }?;
+    executor.spawn(refused).detach();
+    let last = executor.spawn(stepping(3, &mut x)?);
+    // A rayon thread's guard overtakes the run that is waiting, which is then refused.
+    let _guard = rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| y.read());
+    gate.open();
+    eventually(|| first.is_finished() && last.is_finished());
+    assert_eq!(*x.read(), [stepped(GATED, 3); 5]);
     Ok(())
 }
 

@@ -15,15 +15,21 @@ use gpu_kernels::kernel::{Kernel, KernelInfo};
 use gpu_kernels::{DeviceCopy, HasAtomic};
 
 /// Gives a closure a value that its handle can change, as a capture cannot be.
+#[derive(Clone, Copy, Debug)]
 pub struct Value<T>(pub T);
 
 /// Gives each call of a [`for_each`] closure all of `&data`, as a `&[T]`.
+#[derive(Debug)]
 pub struct Whole<'a, D>(pub &'a D);
 
 /// Gives each call of a [`for_each`] closure all of `&mut data`, as a slice of atomics.
+///
+/// It wraps an argument. [`Atomics`](crate::block::Atomics) is a cooperative kernel's parameter.
+#[derive(Debug)]
 pub struct Atomic<'a, D>(pub &'a mut D);
 
 /// Gives each call of a [`for_each`] closure its [`Index`](crate::Index).
+#[derive(Clone, Copy, Debug)]
 pub struct Indices;
 
 /// One argument of [`for_each`].
@@ -109,11 +115,15 @@ pub trait ClosureArgs<Form> {
 }
 
 /// Arguments for which `F` is a closure of the form `Form`.
+///
+/// # Safety
+///
+/// Only this crate implements it: the kernel has no parameter that is left unfilled.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be given to this closure kernel",
     note = "the function's documentation lists the arguments that it takes"
 )]
-pub trait ClosureCall<Form, F>: ClosureArgs<Form> {
+pub unsafe trait ClosureCall<Form, F>: ClosureArgs<Form> {
     #[doc(hidden)]
     fn kernel() -> &'static KernelInfo;
 }
@@ -165,7 +175,8 @@ macro_rules! closure_forms {
             bind_in_order!($pattern; $($a = $arg::into_argument($a)),*);
         }
 
-        impl<F, $($A: $arg),*> ClosureCall<$form, F> for $args
+        // SAFETY: the kernel takes these arguments, and then the closure.
+        unsafe impl<F, $($A: $arg),*> ClosureCall<$form, F> for $args
         where
             F: for<'a> Fn($(<$A::Param as Param>::Item<'a>),*) + Copy + Send + Sync + 'static,
         {
@@ -180,7 +191,8 @@ macro_rules! closure_forms {
             bind_in_order!($pattern; $($a = Arg::<Read<$A::Element>>::into_argument($a)),*);
         }
 
-        impl<F, U: DeviceCopy, $($A: Data),*> ClosureCall<Giving<U>, F> for $args
+        // SAFETY: the kernel takes these inputs, the output, and then the closure.
+        unsafe impl<F, U: DeviceCopy, $($A: Data),*> ClosureCall<Giving<U>, F> for $args
         where
             F: Fn($($A::Element),*) -> U + Copy + Send + Sync + 'static,
         {
@@ -255,7 +267,7 @@ where
 }
 
 typed_handle! {
-    /// Changes the arguments of a [`for_each`] or a [`single`] between runs.
+    /// Changes the arguments of a [`for_each`], a [`single`] or a [`capture`](crate::capture()) between runs.
     ClosureHandle<Form, P>
 }
 
