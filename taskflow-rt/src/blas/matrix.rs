@@ -1,7 +1,7 @@
 //! Matrices in either order, as arguments.
 
 use crate::data::{Data, View};
-use crate::task::closure::Slots;
+use crate::task::Slots;
 use crate::task::routine::{Bind, Operands};
 use gpu_kernels::DeviceCopy;
 use gpu_kernels::kernel::param::{Closure, Slot};

@@ -1,7 +1,7 @@
 //! What can be passed for each kind of kernel parameter.
 
 use crate::data::{Data, Scalar};
-use crate::describe::{Argument, Binding};
+use crate::describe::{Argument, Arguments, Binding};
 use gpu_kernels::block::param::{AtomicsOf, MatrixOf, ReadTile, WriteTile};
 use gpu_kernels::block::{Atomics, Matrix, Tile};
 use gpu_kernels::kernel::param::{
@@ -10,6 +10,10 @@ use gpu_kernels::kernel::param::{
 };
 use gpu_kernels::kernel::sequence::{Overwrites, Reads, Sets, Updates};
 use gpu_kernels::{DeviceCopy, HasAtomic, SliceElement};
+
+/// The parameters of a kernel, to be filled.
+#[doc(hidden)]
+pub struct Slots<'a>(pub(super) &'a mut Arguments);
 
 /// An argument for a kernel parameter of the kind `P`, one of those in [`param`](crate::param).
 ///

@@ -1,6 +1,7 @@
 //! Tasks that record what a closure enqueues on a CUDA stream.
 
-use super::closure::{ClosureArgs, ClosureHandle, Slots, Value, bind_in_order, closure_arguments};
+use super::arg::Slots;
+use super::closure::{ClosureArgs, ClosureHandle, Value, bind_in_order, closure_arguments};
 use super::routine::{Operands, unbound};
 use super::{Arg, Outcome, Task};
 use crate::data::Data;

@@ -3,10 +3,11 @@
 //! Each constructor has two bounds on its arguments. The first lists their kinds. The second, on
 //! the arguments and not on the closure, is what lets rustc infer the closure's parameter types.
 
+use super::arg::Slots;
 use super::handle::typed_handle;
 use super::{Arg, Task};
 use crate::data::{Buffer, Data, Host, Scalar, View};
-use crate::describe::{Argument, Arguments};
+use crate::describe::Argument;
 use gpu_kernels::kernel::builtin::{ForEach, Single, Transform};
 use gpu_kernels::kernel::param::{
     Closure, Exclusive, Only, Overwrite, Param, Position, Read, Slice, Uniform, Write,
@@ -127,10 +128,6 @@ pub unsafe trait ClosureCall<Form, F>: ClosureArgs<Form> {
     #[doc(hidden)]
     fn kernel() -> &'static KernelInfo;
 }
-
-/// The parameters of a kernel, to be filled.
-#[doc(hidden)]
-pub struct Slots<'a>(pub(super) &'a mut Arguments);
 
 /// The form of [`for_each`].
 pub enum EachElement {}

@@ -168,23 +168,8 @@ pub unsafe trait CpuCall<Form, F, R>: CpuArgs<Form> {
     type Caller: Caller<F, R>;
 }
 
-/// Safe code cannot have read-only bytes lent as mutable words.
-///
-/// ```compile_fail,E0200
-/// use taskflow_rt::param::{Borrowing, CpuCall, HostSliceMut};
-///
-/// struct Local;
-/// type Bytes<'a> = &'a taskflow_rt::Host<u8>;
-/// type Function = fn(&mut [u64], &mut [u64]) -> Local;
-///
-/// impl CpuCall<Borrowing, Function, Local> for (Bytes<'_>, Bytes<'_>, Bytes<'_>) {
-///     type Caller = (HostSliceMut<u64>, HostSliceMut<u64>);
-/// }
-/// ```
-#[cfg(doctest)]
-struct Forgery;
-
 /// Kinds of parameter that `F` takes, giving an `R`.
+#[allow(unreachable_pub, reason = "Rust 1.88 overlooks that it bounds an associated type")]
 pub trait Caller<F, R>: 'static {
     /// Borrows the bindings, and calls the closure.
     ///

@@ -1,6 +1,6 @@
 //! Kernels that nvcc or Rust-CUDA compiled.
 
-use super::closure::Slots;
+use super::arg::Slots;
 use super::handle::typed_handle;
 use super::{Arg, Launch, Task};
 use crate::cuda::Module;
@@ -9,6 +9,7 @@ use crate::device::Device;
 use crate::error::{Result, fail};
 use gpu_kernels::kernel::foreign::ForeignParam;
 use gpu_kernels::kernel::param::Param;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -30,6 +31,12 @@ use std::sync::Arc;
 pub struct ForeignModule {
     module: Arc<Module>,
     device: Device,
+}
+
+impl fmt::Debug for ForeignModule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ForeignModule").field("device", &self.device).finish_non_exhaustive()
+    }
 }
 
 impl ForeignModule {
@@ -126,6 +133,12 @@ pub struct ForeignKernel<S> {
     code: Arc<ForeignCode>,
     device: Device,
     signature: PhantomData<fn(S)>,
+}
+
+impl<S> fmt::Debug for ForeignKernel<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ForeignKernel").field("name", &self.code.name).finish_non_exhaustive()
+    }
 }
 
 impl<S: Signature> ForeignKernel<S> {

@@ -12,6 +12,8 @@ pub(crate) mod routine;
 mod transfer;
 
 pub use arg::Arg;
+#[cfg(feature = "blas")]
+pub(crate) use arg::Slots;
 pub use cpu::{CpuHandle, Outcome, cpu};
 pub(crate) use handle::typed_handle;
 pub use handle::{Handle, TaskHandle, TaskId};

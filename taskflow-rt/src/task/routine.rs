@@ -1,6 +1,6 @@
 //! Makes tasks of algorithms and of library calls.
 
-use super::closure::Slots;
+use super::arg::Slots;
 use super::handle::typed_handle;
 use super::{Arg, Task};
 use crate::describe::{Arguments, Code, KernelArguments, Launches, Routine};
