@@ -246,6 +246,54 @@ fn an_error_in_a_subflow_names_both_tasks() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_subflows_closure_must_mend_what_a_failed_run_has_left() -> Result<()> {
+    for mending in 0..3 {
+        let (mut x, mut y) = (device().zeros::<u32>(4)?, device().zeros::<u32>(4)?);
+        // This poison is older than the run, which starts by overwriting it.
+        expect_error(run_task(for_each(&mut x, |_| panic!())), ErrorKind::Panic, &[]);
+        let mut flow = flow! {
+            #![infer_edges]
+            clear = fill(&mut x, 0);
+            attempt = subflow(&mut x, |x| {
+                assert_eq!(x.to_vec()?, [0; 4]);
+                expect_error(run_task(for_each(&mut *x, |x| *x = 1 / *x)), ErrorKind::Panic, &[]);
+                expect_error(x.to_vec(), ErrorKind::Poisoned, &["divide by zero"]);
+                expect_error(run_task(for_each(&*x, |_| ())), ErrorKind::Poisoned, &[]);
+                match mending {
+                    0 => {}
+                    1 => x.fill(7)?,
+                    _ => run_task(fill(x, 7))?,
+                }
+                FlowBuilder::new().build()
+            });
+            keep = copy(&x, &mut y);
+        }?;
+        let outcome = Executor::new().run(&mut flow);
+        if mending == 0 {
+            expect_error(outcome, ErrorKind::Poisoned, &["`attempt`", "divide by zero"]);
+            expect_error(x.to_vec(), ErrorKind::Poisoned, &[]);
+        } else {
+            assert_eq!((outcome.and(x.to_vec())?, y.to_vec()?), (vec![7; 4], vec![7; 4]));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_that_fails_before_it_overwrites_leaves_the_poison() -> Result<()> {
+    let mut x = device().zeros::<u32>(4)?;
+    expect_error(run_task(for_each(&mut x, |_| panic!("first"))), ErrorKind::Panic, &[]);
+    let mut flow = flow! {
+        failing = cpu((), || Result::<(), _>::Err("second".into()));
+        clear = fill(&mut x, 0);
+        failing -> clear;
+    }?;
+    expect_error(Executor::new().run(&mut flow), ErrorKind::Task, &["second"]);
+    expect_error(x.to_vec(), ErrorKind::Poisoned, &["first"]);
+    Ok(())
+}
+
 /// # Safety
 ///
 /// It cannot be had: this writes to an address that is not mapped.

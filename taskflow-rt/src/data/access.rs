@@ -28,8 +28,8 @@ impl Region {
         if self.storage.is_temporary {
             fail!(Graph, "{} has no contents to share; make it with `zeros` instead", self.storage);
         }
-        let (hold, region) = self.hold_for_copy(writes)?;
-        let _hold = hold.unpoisoned()?;
+        let (_hold, region) = self.hold_for_copy(writes)?;
+        self.storage.check_poison()?;
         region.checked_layout()?;
         self.storage.expose();
         Ok(self.start())
@@ -57,8 +57,7 @@ impl Region {
             let claim = || Claim { storage: region.storage.clone(), writes, parts: parts() };
             (!grant::covers(region, writes)).then(claim)
         };
-        let count = self.count().and_then(|count| Some((count, claim(count, false)?)));
-        let (count, count_claim) = count.unzip();
+        let count_claim = self.count().and_then(|count| claim(count, false));
         let claims = match (claim(self, writes), count_claim) {
             // A prefix of its own count.
             (Some(data), Some(count)) if Arc::ptr_eq(&data.storage, &count.storage) => {
@@ -67,7 +66,7 @@ impl Region {
             claims => claims.into(),
         };
         let hold = Hold::take(claims, Owner::Finite)?;
-        count.map_or(Ok(()), |count| count.storage.check_poison())?;
+        self.count().map_or(Ok(()), |count| count.storage.check_poison())?;
         // SAFETY: a count is a `Scalar<usize>`, which is held or lent.
         Ok((hold, self.counted(|count| unsafe { count.first() })?))
     }
@@ -79,8 +78,9 @@ impl Region {
         if self.storage.is_temporary {
             fail!(Graph, "the host cannot read {}; make it with `zeros` instead", self.storage);
         }
-        let (hold, region) = self.hold_for_copy(false)?;
-        let (_hold, layout) = (hold.unpoisoned()?, region.checked_layout()?);
+        let (_hold, region) = self.hold_for_copy(false)?;
+        self.storage.check_poison()?;
+        let layout = region.checked_layout()?;
         let room = |len| {
             let mut elements = Vec::<MaybeUninit<T>>::new();
             if elements.try_reserve_exact(len).is_err() {

@@ -269,9 +269,9 @@ impl Hold {
         Ok(Self(claims, owner))
     }
 
-    /// Fails unless the contents are fit to be read. A run has seen to that for what it holds.
-    pub(super) fn unpoisoned(self) -> Result<Self> {
-        self.0.iter().flatten().try_for_each(|claim| claim.storage.check_poison()).map(|()| self)
+    /// A hold on all of a storage whose contents are fit to be read.
+    pub(super) fn unpoisoned(storage: &Arc<Storage>, writes: bool, owner: Owner) -> Result<Self> {
+        Self::new(storage, writes, owner).and_then(|hold| storage.check_poison().map(|()| hold))
     }
 }
 

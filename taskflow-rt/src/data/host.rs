@@ -116,8 +116,7 @@ impl<T: DeviceCopy> Host<T> {
     /// If the data is poisoned, or a task asks for data that a running flow writes.
     #[track_caller]
     pub fn try_read(&self) -> Result<ReadGuard<'_, T>> {
-        let _hold =
-            Hold::new(&self.0.storage, false, Owner::Guard(Location::caller()))?.unpoisoned()?;
+        let _hold = Hold::unpoisoned(&self.0.storage, false, Owner::Guard(Location::caller()))?;
         Ok(ReadGuard { host: self, _hold })
     }
 
@@ -142,8 +141,7 @@ impl<T: DeviceCopy> Host<T> {
     /// If the data is poisoned, or a task asks for data that a running flow uses.
     #[track_caller]
     pub fn try_write(&mut self) -> Result<WriteGuard<'_, T>> {
-        let _hold =
-            Hold::new(&self.0.storage, true, Owner::Guard(Location::caller()))?.unpoisoned()?;
+        let _hold = Hold::unpoisoned(&self.0.storage, true, Owner::Guard(Location::caller()))?;
         Ok(WriteGuard { host: self, _hold })
     }
 }

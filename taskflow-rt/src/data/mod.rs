@@ -21,5 +21,5 @@ pub(crate) use layout::Layout;
 pub use output::Output;
 pub(crate) use region::Region;
 pub(crate) use scratch::Scratch;
-pub(crate) use storage::{Owner, Storage};
+pub(crate) use storage::{Owner, Poison, Storage};
 pub use view::{Data, View};

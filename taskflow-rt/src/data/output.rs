@@ -42,7 +42,7 @@ impl<T: Send + Sync + 'static> Output<T> {
     ///
     /// If there is none, or it is poisoned or busy.
     pub fn take(&self) -> Result<T> {
-        let _hold = Hold::new(&self.0.storage, true, Owner::Finite)?.unpoisoned()?;
+        let _hold = Hold::unpoisoned(&self.0.storage, true, Owner::Finite)?;
         // SAFETY: the hold keeps everyone else out.
         unsafe { &mut *self.0.output_cell() }.take().ok_or_else(|| self.0.no_output())
     }

@@ -75,7 +75,8 @@ impl Holder {
     }
 }
 
-struct Poison {
+#[derive(Clone)]
+pub(crate) struct Poison {
     cause: String,
     /// The elements that have not been overwritten since.
     range: std::ops::Range<usize>,
@@ -144,12 +145,20 @@ impl Storage {
         *poison = Some(Poison { cause: cause.to_string(), range: 0..end });
     }
 
-    /// Notes that every element has just been overwritten.
-    pub(crate) fn heal(&self) {
-        lock(&self.poison).take_if(|poison| {
+    /// Notes that every element is overwritten. Returns the poison as it was.
+    pub(crate) fn heal(&self) -> Option<Poison> {
+        let mut poison = lock(&self.poison);
+        let old = poison.clone()?;
+        poison.take_if(|poison| {
             poison.range.start = poison.range.start.max(self.len());
             poison.range.is_empty()
         });
+        Some(old)
+    }
+
+    /// Undoes [`heal`](Self::heal).
+    pub(crate) fn relapse(&self, old: Poison) {
+        *lock(&self.poison) = Some(old);
     }
 
     pub(crate) fn check_poison(&self) -> Result<()> {

@@ -138,6 +138,7 @@ impl Runner {
             .and_then(|()| self.usage.check_contents(&self.root.script.outline))
             // SAFETY: the caller's promise, and no task has started.
             .and_then(|()| unsafe { self.usage.clear_unsure_outputs() })
+            .map(|()| self.usage.lift_poison())
             .inspect_err(|_| self.release())
     }
 
@@ -147,7 +148,10 @@ impl Runner {
             Some(graph) => mark.precede(graph.stream()),
             None => mark.wait(),
         }
-        .inspect_err(|_| self.release())
+        .inspect_err(|_| {
+            self.usage.settle_poison(false);
+            self.release();
+        })
     }
 
     /// Hands out the run's scope. The graphs are made anew if they must gain or lose their stamps.
@@ -174,9 +178,18 @@ impl Runner {
 
     /// Gives the data back, poisoned if the run failed after it began to write it.
     pub(crate) fn end(&mut self, outcome: Result<()>) -> Result<()> {
-        match &outcome {
-            Ok(()) => self.usage.heal(),
-            Err(error) => self.poison(error),
+        self.conclude(outcome, false)
+    }
+
+    /// The same for a run that was a child job.
+    pub(crate) fn end_child(&mut self) -> Result<()> {
+        self.conclude(self.root.schedule().take_outcome(), true)
+    }
+
+    fn conclude(&mut self, outcome: Result<()>, is_child: bool) -> Result<()> {
+        self.usage.settle_poison(outcome.is_ok());
+        if let Err(error) = &outcome {
+            self.poison(error, is_child);
         }
         self.release();
         if self.spent.is_empty() {
@@ -188,16 +201,16 @@ impl Runner {
         }))
     }
 
-    /// [`end`](Self::end), for a run that was a child job.
-    pub(crate) fn end_child(&mut self) -> Result<()> {
-        self.end(self.root.schedule().take_outcome())
-    }
-
     /// The output of a skipped task is poisoned too, or that of an earlier run would pass for it.
-    fn poison(&self, error: &Error) {
+    ///
+    /// A child's failure is that of the run around it, which poisons what it lent. Doing so here could
+    /// make another child, which has another part of that data, report the poison before the cause.
+    fn poison(&self, error: &Error, is_child: bool) {
+        let lent = if is_child { self.usage.inherited() } else { Default::default() };
         self.root.visit(true, &mut |task, region, access, _| {
             let is_own_output = access == Access::Overwrite && region.storage.is_output();
-            if is_own_output || (access != Access::Read && self.root.has_started(task)) {
+            let is_written = access != Access::Read && self.root.has_started(task);
+            if (is_own_output || is_written) && !lent.contains(&Arc::as_ptr(&region.storage)) {
                 region.storage.poison(error);
             }
         });

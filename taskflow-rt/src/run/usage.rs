@@ -3,11 +3,11 @@
 use super::level::Level;
 use crate::activity;
 use crate::data::hold::{self, Claim};
-use crate::data::{Owner, Region, grant};
+use crate::data::{Owner, Poison, Region, Storage, grant};
 use crate::describe::Outline;
 use crate::error::{Result, fail};
 use gpu_kernels::kernel::param::Access;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 struct Use {
@@ -24,6 +24,8 @@ struct Use {
     is_unsure_output: bool,
     /// The run around this one holds it on our behalf.
     inherited: bool,
+    /// What the run has lifted, and puts back unless it succeeds.
+    poison: Option<Poison>,
 }
 
 impl Use {
@@ -59,6 +61,7 @@ impl Usage {
                     starts_by_reading: !writes,
                     is_unsure_output: overwrites && !sure && storage.is_output(),
                     inherited: false,
+                    poison: None,
                 });
                 uses.len() - 1
             });
@@ -151,23 +154,39 @@ impl Usage {
 
     /// Whether all that the run reads before writing it has contents.
     pub(super) fn check_contents(&self, outline: &Outline) -> Result<()> {
-        let check = |Use { claim: Claim { storage, .. }, starts_by_reading, .. }: &Use| {
-            if storage.is_temporary && *starts_by_reading {
-                fail!(
-                    Graph,
-                    "it reads {storage} before any task has written it; data that lasts from run to run needs `zeros`"
-                );
-            }
-            storage.check_poison()
-        };
-        let mut read = self.own().filter(|entry| !entry.is_overwritten());
+        let check =
+            |Use { claim: Claim { storage, .. }, starts_by_reading, inherited, .. }: &Use| {
+                if storage.is_temporary && *starts_by_reading && !inherited {
+                    fail!(
+                        Graph,
+                        "it reads {storage} before any task has written it; data that lasts from run to run needs `zeros`"
+                    );
+                }
+                storage.check_poison()
+            };
+        let mut read = self.uses.iter().filter(|entry| !entry.is_overwritten());
         read.try_for_each(|entry| check(entry).map_err(outline.blame(entry.first_task)))
     }
 
-    /// After a run that succeeded.
-    pub(super) fn heal(&self) {
-        self.own()
-            .filter(|entry| entry.is_overwritten())
-            .for_each(|entry| entry.claim.storage.heal());
+    /// Heals what the run starts by overwriting. So any poison that is found within a run arose there.
+    pub(super) fn lift_poison(&mut self) {
+        for entry in self.uses.iter_mut().filter(|entry| entry.is_overwritten()) {
+            entry.poison = entry.claim.storage.heal();
+        }
+    }
+
+    /// Ends what [`lift_poison`](Self::lift_poison) began.
+    pub(super) fn settle_poison(&mut self, has_succeeded: bool) {
+        for Use { claim, poison, .. } in &mut self.uses {
+            if let Some(old) = poison.take().filter(|_| !has_succeeded) {
+                claim.storage.relapse(old);
+            }
+        }
+    }
+
+    /// The data that the run around this one holds.
+    pub(super) fn inherited(&self) -> FxHashSet<*const Storage> {
+        let inherited = self.uses.iter().filter(|entry| entry.inherited);
+        inherited.map(|entry| Arc::as_ptr(&entry.claim.storage)).collect()
     }
 }
