@@ -3,6 +3,7 @@
 
 use crate::project::{Project, REPOSITORY, first_program, program};
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 fn tool(package: &str, program: &str) -> String {
@@ -12,15 +13,15 @@ fn tool(package: &str, program: &str) -> String {
 
 /// Runs the README's program, and the suite's tests of the language and of fusion. ptxas judges their PTX.
 fn works_with(rust: &str) {
-    let suite = ["language", "optimiser"]
-        .map(|test| format!("[[test]]\nname = '{test}'\npath = '{REPOSITORY}/tests/{test}.rs'\n"));
-    let more = format!("fastrand = '2'\ntempfile = '3'\n[features]\ngpu = []\n{}", suite.concat());
-    let mut project = Project::new(rust, &more);
+    let mut project = Project::new(rust, "fastrand = '2'\ntempfile = '3'\n[features]\ngpu = []");
+    symlink(format!("{REPOSITORY}/tests"), project.path("tests")).unwrap();
     project.write("src/main.rs", first_program());
     project.set("RUSTC", &tool(rust, "rustc")).set("CARGO", &tool(rust, "cargo"));
     let said = project.cargo("run").expect(true, &[]);
     assert!(!said.text.contains("warning"), "{}", said.text);
-    project.cargo("test").expect(true, &["tests/language.rs", "tests/optimiser.rs"]);
+    project
+        .cargo("test --test language --test optimiser")
+        .expect(true, &["tests/language.rs", "tests/optimiser.rs"]);
     for module in fs::read_dir(project.path("ptx")).unwrap() {
         let mut ptxas = Command::new(tool("cuda", "ptxas"));
         ptxas.args(["--gpu-name", "sm_90", "--output-file", "/dev/null"]);
