@@ -248,7 +248,7 @@ fn an_error_in_a_subflow_names_both_tasks() -> Result<()> {
 
 #[test]
 fn a_subflows_closure_must_mend_what_a_failed_run_has_left() -> Result<()> {
-    for mending in 0..3 {
+    for mending in 0..4 {
         let (mut x, mut y) = (device().zeros::<u32>(4)?, device().zeros::<u32>(4)?);
         // This poison is older than the run, which starts by overwriting it.
         expect_error(run_task(for_each(&mut x, |_| panic!())), ErrorKind::Panic, &[]);
@@ -263,7 +263,8 @@ fn a_subflows_closure_must_mend_what_a_failed_run_has_left() -> Result<()> {
                 match mending {
                     0 => {}
                     1 => x.fill(7)?,
-                    _ => run_task(fill(x, 7))?,
+                    2 => run_task(fill(x, 7))?,
+                    _ => return flow! { mend = fill(x, 7); }.map(|flow| flow.with_handles(())),
                 }
                 FlowBuilder::new().build()
             });
@@ -277,6 +278,24 @@ fn a_subflows_closure_must_mend_what_a_failed_run_has_left() -> Result<()> {
             assert_eq!((outcome.and(x.to_vec())?, y.to_vec()?), (vec![7; 4], vec![7; 4]));
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_temporary_is_poisoned_only_within_a_run() -> Result<()> {
+    let (mut scratch, mut y) = (device().temporary::<u32>(4)?, device().zeros::<u32>(4)?);
+    let mut divisors = [0, 2].into_iter();
+    let mut flow = flow! {
+        attempt = subflow(&mut scratch, |scratch| {
+            _ = run_task(for_each((Value(divisors.next().unwrap()), scratch), |by: u32, x| *x = 8 / by));
+            FlowBuilder::new().build()
+        });
+        keep = copy(&scratch, &mut y);
+        attempt -> keep;
+    }?;
+    expect_error(Executor::new().run(&mut flow), ErrorKind::Poisoned, &["divide by zero"]);
+    Executor::new().run(&mut flow)?;
+    assert_eq!(y.to_vec()?, [4; 4]);
     Ok(())
 }
 
@@ -337,8 +356,10 @@ fn a_task_that_runs_out_of_memory_is_named_and_runs_once_there_is_room() -> Resu
         return Ok(());
     }
     let mut keys = device().filled(LEN, 3u32)?;
+    keys.set_len(LEN / 16)?;
     let mut flow = flow! { order = taskflow_rt::algorithms::sort(&mut keys); }?;
-    // The sort needs as much again as its keys.
+    // The sort needs as much again as its keys, and has only what it took when it was built.
+    keys.set_len(LEN)?;
     let ballast = Vec::from_iter(std::iter::from_fn(|| device().zeros::<u16>(LEN).ok()));
     expect_error(Executor::new().run(&mut flow), ErrorKind::OutOfMemory, &["`order`"]);
     drop(ballast);

@@ -137,7 +137,7 @@ impl Storage {
     }
 
     pub(crate) fn poison(&self, cause: &Error) {
-        if self.is_temporary || matches!(self.contents, Contents::Closures) {
+        if matches!(self.contents, Contents::Closures) {
             return;
         }
         let mut poison = lock(&self.poison);

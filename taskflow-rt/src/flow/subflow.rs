@@ -59,11 +59,14 @@ impl<'a, F: Send, C: Caller<F, Result<Flow<'a, H>>>, H> Action for Subflow<'a, F
         // SAFETY: the caller's promise.
         let build = || Ok(unsafe { C::call(&mut self.build, bindings) }??.into_parts().0.runner);
         let mut runner = lending(bindings, is_unborrowed, build)?;
-        // A run within the closure may have failed, and later tasks would read what it left.
-        let mut written = accesses(bindings).filter(|&(.., access)| access != Access::Read);
-        written.try_for_each(|(_, region, _)| region.storage.check_poison())?;
         runner.set_depth(around.depth() + 1);
         lending(bindings, |_| true, || runner.begin(around.scope()))?;
+        // A run within the closure may have failed. If this flow does not overwrite what that left,
+        // later tasks would read it.
+        let mut written = accesses(bindings).filter(|&(.., access)| access != Access::Read);
+        written
+            .try_for_each(|(_, region, _)| region.storage.check_poison())
+            .inspect_err(|_| runner.release())?;
         Ok(Some(self.running.insert(runner).job()))
     }
 

@@ -148,10 +148,7 @@ impl Runner {
             Some(graph) => mark.precede(graph.stream()),
             None => mark.wait(),
         }
-        .inspect_err(|_| {
-            self.usage.settle_poison(false);
-            self.release();
-        })
+        .inspect_err(|_| self.release())
     }
 
     /// Hands out the run's scope. The graphs are made anew if they must gain or lose their stamps.
@@ -170,6 +167,11 @@ impl Runner {
 
     /// Gives back data that no task has touched.
     pub(crate) fn release(&mut self) {
+        self.usage.settle_poison(false);
+        self.let_go();
+    }
+
+    fn let_go(&mut self) {
         self.usage.release();
         if self.root.is_observed() {
             self.root.observe(None);
@@ -191,7 +193,7 @@ impl Runner {
         if let Err(error) = &outcome {
             self.poison(error, is_child);
         }
-        self.release();
+        self.let_go();
         if self.spent.is_empty() {
             return outcome;
         }
@@ -206,11 +208,13 @@ impl Runner {
     /// A child's failure is that of the run around it, which poisons what it lent. Doing so here could
     /// make another child, which has another part of that data, report the poison before the cause.
     fn poison(&self, error: &Error, is_child: bool) {
-        let lent = if is_child { self.usage.inherited() } else { Default::default() };
+        let lent = self.usage.inherited();
         self.root.visit(true, &mut |task, region, access, _| {
             let is_own_output = access == Access::Overwrite && region.storage.is_output();
             let is_written = access != Access::Read && self.root.has_started(task);
-            if (is_own_output || is_written) && !lent.contains(&Arc::as_ptr(&region.storage)) {
+            let is_lent = lent.contains(&Arc::as_ptr(&region.storage));
+            let is_spared = if is_lent { is_child } else { region.storage.is_temporary };
+            if (is_own_output || is_written) && !is_spared {
                 region.storage.poison(error);
             }
         });

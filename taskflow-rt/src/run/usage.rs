@@ -33,6 +33,11 @@ impl Use {
     fn is_overwritten(&self) -> bool {
         self.starts_by_overwriting && self.regions[0].0.is_whole()
     }
+
+    /// Whether it is a temporary whose contents last for just this run.
+    fn is_scratch(&self) -> bool {
+        self.claim.storage.is_temporary && !self.inherited
+    }
 }
 
 #[derive(Default)]
@@ -154,23 +159,26 @@ impl Usage {
 
     /// Whether all that the run reads before writing it has contents.
     pub(super) fn check_contents(&self, outline: &Outline) -> Result<()> {
-        let check =
-            |Use { claim: Claim { storage, .. }, starts_by_reading, inherited, .. }: &Use| {
-                if storage.is_temporary && *starts_by_reading && !inherited {
-                    fail!(
-                        Graph,
-                        "it reads {storage} before any task has written it; data that lasts from run to run needs `zeros`"
-                    );
-                }
-                storage.check_poison()
-            };
+        let check = |entry: &Use| {
+            let storage = &entry.claim.storage;
+            if entry.is_scratch() && entry.starts_by_reading {
+                fail!(
+                    Graph,
+                    "it reads {storage} before any task has written it; data that lasts from run to run needs `zeros`"
+                );
+            }
+            if entry.is_scratch() { Ok(()) } else { storage.check_poison() }
+        };
         let mut read = self.uses.iter().filter(|entry| !entry.is_overwritten());
         read.try_for_each(|entry| check(entry).map_err(outline.blame(entry.first_task)))
     }
 
-    /// Heals what the run starts by overwriting. So any poison that is found within a run arose there.
+    /// Heals what the run starts by overwriting, and its temporaries. So any poison that is found within
+    /// a run arose there.
     pub(super) fn lift_poison(&mut self) {
-        for entry in self.uses.iter_mut().filter(|entry| entry.is_overwritten()) {
+        for entry in
+            self.uses.iter_mut().filter(|entry| entry.is_overwritten() || entry.is_scratch())
+        {
             entry.poison = entry.claim.storage.heal();
         }
     }
