@@ -7,12 +7,12 @@
 //! - Three events have no owner: the end of the run, outside work that needs polling, and an item
 //!   that is posted from outside. All fall to the leader, which [`Sleeper`] keeps from missing them.
 //!
-//! # Why work does not wait while a thread is free
+//! # How a wake-up is kept from being missed
 //!
 //! A worker that pushes calls for another, unless one is searching. So the last to stop searching
-//! looks at the queues once more. One that rests or leaves pauses first, until a push that raced with
-//! it has become visible. One that gets busy does not wait: it sees the queue's older items, or
-//! the pusher has fenced because there are none, and then sees that nobody is searching.
+//! looks at the queues once more. One that rests or leaves pauses first, which in practice lets a push
+//! that raced with it become visible. One that gets busy does not wait. It finds an older item of a deep
+//! queue, and a push to a shallow one has a fence, so that the pusher sees that nobody is searching.
 
 use super::job::Item;
 use super::queue::Queue;

@@ -39,7 +39,7 @@ impl Queue {
         }
     }
 
-    /// Whether a thief or two could take all but the newest item, before that one has become visible.
+    /// Whether one theft could leave only the newest item, which may not be visible yet.
     #[inline(always)]
     pub(super) fn is_shallow(&self) -> bool {
         matches!(self, Self::Shared(queue) if queue.len() <= 2)
