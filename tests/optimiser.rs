@@ -1,10 +1,15 @@
-//! What the optimiser fuses and drops, and what it must leave as it is.
+//! What the optimiser fuses, and what it must leave as it is.
 
 mod common;
-#[path = "optimiser/random.rs"]
-mod random;
 #[path = "common/timing.rs"]
 mod timing;
+
+#[path = "optimiser/copies.rs"]
+mod copies;
+#[path = "optimiser/random.rs"]
+mod random;
+#[path = "optimiser/settings.rs"]
+mod settings;
 
 use common::{device, expect_error};
 use taskflow_rt::algorithms::{dot, filter, inclusive_scan, reduce, unique};
@@ -185,63 +190,6 @@ fn a_filter_is_fed_but_unique_is_not() -> Result<()> {
     run_fused(&mut flow)?;
     assert!(kept.prefix(&kept_count)?.to_vec()?.into_iter().eq((0..3 * len as u32).step_by(6)));
     assert_eq!(runs.prefix(&run_count)?.to_vec()?, numbers(len.div_ceil(10)));
-    Ok(())
-}
-
-#[test]
-fn the_first_program_is_one_kernel_and_x_does_not_come_back() -> Result<()> {
-    let (mut hx, mut hy) = (Host::from(numbers(LONG)), Host::from(vec![1u32; LONG]));
-    let (mut dx, mut dy) = (gpu_like().zeros(LONG)?, gpu_like().zeros(LONG)?);
-    let mut flow = flow! {
-        h2d_x = copy(&hx, &mut dx);
-        h2d_y = copy(&hy, &mut dy);
-        axpy = axpy(2, &dx, &mut dy);
-        d2h_x = copy(&dx, &mut hx);
-        d2h_y = copy(&dy, &mut hy);
-        h2d_x, h2d_y -> axpy -> d2h_x, d2h_y;
-    }?;
-    expect_findings(&mut flow, &["fused: `h2d_x`, `h2d_y`, `axpy`, `d2h_y`\n", "dropped `d2h_x`"])?;
-    run_fused(&mut flow)?;
-    hx.write().fill(10);
-    run_fused(&mut flow)?;
-    assert!(hy.read().iter().copied().eq((0..LONG as u32).map(|x| 21 + 2 * x)));
-    assert_eq!((dx.to_vec()?, dy.to_vec()?), (vec![10; LONG], hy.to_vec()?));
-    let dump = flow.dump();
-    assert!(dump.contains("label=fused; style=dashed") && dump.contains("label=dropped"), "{dump}");
-
-    let mut one_way = flow! { up = copy(&hx, &mut dx); axpy = axpy(2, &dx, &mut dy); up -> axpy; }?;
-    expect_findings(&mut one_way, &["not fused `up`: a copy engine does it better"])
-}
-
-#[test]
-fn work_on_the_hosts_memory_takes_each_element_once_wherever_it_starts() -> Result<()> {
-    let (host, mut x) = (Host::from(vec![0; LONG + 32]), device().zeros::<u32>(LONG)?);
-    let mut expected = vec![0; LONG + 32];
-    for start in (0..32).step_by(4) {
-        let mut part = host.slice(start..start + LONG)?;
-        run_fused(&mut flow! {
-            up = copy(&part, &mut x);
-            add = for_each((Indices, &mut x), |at, x| *x += at.get() as u32 + 1);
-            down = copy(&x, &mut part);
-            up -> add -> down;
-        }?)?;
-        expected[start..].iter_mut().zip(1..=LONG as u32).for_each(|(sum, own)| *sum += own);
-        assert!(*host.read() == expected, "from {start}");
-    }
-    Ok(())
-}
-
-#[test]
-fn what_a_raw_kernel_has_seen_is_copied_anyway() -> Result<()> {
-    #[kernel]
-    unsafe fn look(_data: *const u32) {}
-
-    let (mut host, mut x) = (Host::from(numbers(9)), device().zeros(9)?);
-    let mut flow = flow! { up = copy(&host, &mut x); down = copy(&x, &mut host); up -> down; }?;
-    expect_findings(&mut flow, &["dropped `down`"])?;
-    // SAFETY: it does nothing.
-    common::run_task(unsafe { look(Launch::new(1, 1), &x) })?;
-    assert!(!flow.explain()?.contains("dropped"));
     Ok(())
 }
 
@@ -445,57 +393,5 @@ fn a_long_chain_is_cut_into_kernels() -> Result<()> {
     assert!(flow.explain()?.matches("fused on").count() < 10);
     run_fused(&mut flow)?;
     assert_eq!(y.to_vec()?, [500_500; 99]);
-    Ok(())
-}
-
-#[test]
-fn by_default_the_first_run_is_as_written_and_a_later_one_is_fused() -> Result<()> {
-    let (x, mut y) = (device().filled(LONG, 1u32)?, device().zeros(LONG)?);
-    let mut flow = flow! { a = axpy(1, &x, &mut y); b = rotate(&x, &mut y); c = axpy(2, &x, &mut y); a -> b -> c; }?;
-    flow.set_optimiser(Optimiser::Deferred);
-    let (executor, is_fused) = (Executor::new(), |dump: String| dump.contains("label=fused"));
-    executor.run(&mut flow)?;
-    assert!(!is_fused(flow.dump()));
-    timing::eventually(|| {
-        executor.run(&mut flow).unwrap();
-        assert_eq!(y.to_vec().unwrap(), [3; LONG]);
-        is_fused(flow.dump())
-    });
-    flow.set_optimiser(Optimiser::Off);
-    executor.run(&mut flow)?;
-    assert!(!is_fused(flow.dump()));
-    Ok(())
-}
-
-#[test]
-fn a_process_may_end_while_its_kernels_are_compiled() -> Result<()> {
-    if !common::is_alone() {
-        let uncached = [("CUDA_CACHE_DISABLE", "1"), ("TASKFLOW_OPTIMISER", "deferred")];
-        common::run_alone("a_process_may_end_while_its_kernels_are_compiled", &uncached);
-        return Ok(());
-    }
-    let (mut x, mut builder) = (device().zeros::<f32>(99)?, FlowBuilder::new());
-    builder.infer_edges();
-    (0..150).for_each(|_| _ = builder.add("", for_each(&mut x, |x| *x = x.sin().abs())));
-    Executor::new().run_n(&mut builder.build()?, 2)?;
-    timing::linger();
-    assert_eq!(x.to_vec()?, [0.0; 99]);
-    Ok(())
-}
-
-#[test]
-fn the_environment_sets_the_default() -> Result<()> {
-    let name = "the_environment_sets_the_default";
-    if !common::is_alone() {
-        ["off", "on"]
-            .iter()
-            .for_each(|value| _ = common::run_alone(name, &[("TASKFLOW_OPTIMISER", value)]));
-        return Ok(());
-    }
-    let flow = flow! { set = fill(&mut device().zeros::<u32>(1)?, 1); };
-    match std::env::var("TASKFLOW_OPTIMISER").as_deref() {
-        Ok("off") => assert_eq!(flow?.explain()?, "the optimiser is off\n"),
-        _ => _ = expect_error(flow, ErrorKind::Graph, &["TASKFLOW_OPTIMISER is `on`", "`eager`"]),
-    }
     Ok(())
 }

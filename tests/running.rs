@@ -1,16 +1,22 @@
-//! Ways to run: repeatedly, in the background, as a future, and as one-off tasks.
+//! Ways to run: repeatedly, in the background, and as a future.
 
 mod common;
 #[path = "common/timing.rs"]
 mod timing;
 
+#[path = "running/cancellation.rs"]
+mod cancellation;
+#[path = "running/conflicts.rs"]
+mod conflicts;
+#[path = "running/promises.rs"]
+mod promises;
+
 use common::{device, expect_error, is_alone, run_alone};
-use std::hint::black_box;
 use std::sync::Arc;
 use std::task::{Context, Waker};
 use taskflow_rt::prelude::*;
-use taskflow_rt::{BoxError, ErrorKind, Promise, Result};
-use timing::{Gate, eventually, linger};
+use taskflow_rt::{BoxError, ErrorKind, Result};
+use timing::Gate;
 
 fn stepped(x: u32, term: u32) -> u32 {
     x.wrapping_mul(31).wrapping_add(term)
@@ -129,185 +135,6 @@ fn tokio_tasks_share_an_executor() -> Result<(), BoxError> {
 }
 
 #[test]
-fn conflicting_runs_happen_in_spawn_order() -> Result<()> {
-    let executors = [Executor::with_threads(4)?, Executor::with_threads(1)?];
-    let (gate, mut x) = (Gate::default(), device().scalar(0)?);
-    let mut runs = vec![executors[0].spawn(gated(&gate, &mut x)?)];
-    for term in 0..100 {
-        runs.push(executors[term as usize % 2].spawn(stepping(term, &mut x)?));
-    }
-    assert!(runs.iter().all(|run| !run.is_finished()));
-    gate.open();
-    runs.into_iter().rev().try_for_each(|run| run.wait().1)?;
-    assert_eq!(x.get()?, (0..100).fold(GATED, stepped));
-    Ok(())
-}
-
-#[test]
-fn a_guard_waits_behind_spawned_runs() -> Result<()> {
-    let (executor, gate, mut x) = (Executor::new(), Gate::default(), Host::from(vec![0; 5]));
-    let runs = [executor.spawn(gated(&gate, &mut x)?), executor.spawn(stepping(3, &mut x)?)];
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            linger();
-            gate.open();
-        });
-        assert_eq!(*x.read(), [stepped(GATED, 3); 5]);
-    });
-    runs.into_iter().try_for_each(|run| run.wait().1)
-}
-
-#[test]
-fn a_guard_refuses_a_spawned_run_which_gives_its_flow_back() -> Result<()> {
-    let (executor, mut x) = (Executor::new(), Host::from(vec![0; 5]));
-    let flow = stepping(3, &mut x)?;
-    let guard = x.read();
-    let (flow, outcome) = executor.spawn(flow).wait();
-    expect_error(outcome, ErrorKind::Busy, &["guard", file!()]);
-    drop(guard);
-    executor.spawn(flow).wait().1?;
-    assert_eq!(*x.read(), [3; 5]);
-    Ok(())
-}
-
-#[test]
-fn the_host_takes_a_prefix_and_its_count_at_once() -> Result<()> {
-    let (executor, gate) = (Executor::new(), Gate::default());
-    let (mut count, mut x) = (device().scalar(0)?, device().filled(4, 1u32)?);
-    let prefix = x.prefix(&count)?;
-    let first = flow! { count = fill(&mut count, 2); gate = cpu((), gate.passer()); }?;
-    let second = flow! { count = fill(&mut count, 3); x = fill(&mut x, 7); }?;
-    let first = executor.spawn(first);
-    let seen = std::thread::scope(|scope| {
-        let reader = scope.spawn(|| prefix.to_vec());
-        linger();
-        executor.spawn(second).detach();
-        gate.open();
-        reader.join().unwrap()
-    })?;
-    assert!(seen == [1, 1] || seen == [7, 7, 7], "no run left {seen:?}");
-
-    let mut own = count.prefix(&count)?;
-    count.set(1)?;
-    own.fill(0)?;
-    assert_eq!(own.to_vec()?, []);
-    first.wait().1
-}
-
-#[test]
-fn a_panic_in_dropping_a_refused_run_holds_up_no_other() -> Result<(), BoxError> {
-    struct Bomb;
-    impl Drop for Bomb {
-        fn drop(&mut self) {
-            panic!("it was dropped");
-        }
-    }
-    let (executor, gate, bomb) = (Executor::new(), Gate::default(), Bomb);
-    let (mut x, mut y) = (Host::from(vec![0; 5]), Host::from(vec![0; 5]));
-    let first = executor.spawn(gated(&gate, &mut x)?);
-    let refused = flow! { both = cpu((&mut x, &mut y), move |_, _| _ = black_box(&bomb)); }?;
-    executor.spawn(refused).detach();
-    let last = executor.spawn(stepping(3, &mut x)?);
-    // A rayon thread's guard overtakes the run that is waiting, which is then refused.
-    let _guard = rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| y.read());
-    gate.open();
-    eventually(|| first.is_finished() && last.is_finished());
-    assert_eq!(*x.read(), [stepped(GATED, 3); 5]);
-    Ok(())
-}
-
-#[test]
-fn a_run_cancelled_before_it_starts_touches_nothing() -> Result<()> {
-    let (executor, gate, mut x) =
-        (Executor::with_threads(1)?, Gate::default(), device().scalar(0)?);
-    let blocker = executor.submit("blocker", (), gate.passer());
-    gate.wait_until_reached();
-    let running = executor.spawn(stepping(3, &mut x)?);
-    running.cancel();
-    gate.open();
-    let (mut flow, outcome) = running.wait();
-    expect_error(outcome, ErrorKind::Cancelled, &[]);
-    assert_eq!(x.get()?, 0);
-    executor.run(&mut flow)?;
-    assert_eq!(x.get()?, 3);
-    blocker.wait().copied()
-}
-
-#[test]
-fn a_run_cancelled_in_the_queue_for_data_leaves_it_at_once() -> Result<()> {
-    let (executor, gate, mut x) = (Executor::new(), Gate::default(), device().scalar(0)?);
-    let [first, second, third] =
-        [gated(&gate, &mut x)?, stepping(3, &mut x)?, stepping(4, &mut x)?]
-            .map(|flow| executor.spawn(flow));
-    second.cancel();
-    let (mut flow, outcome) = second.wait();
-    expect_error(outcome, ErrorKind::Cancelled, &[]);
-    gate.open();
-    first.wait().1.and(third.wait().1)?;
-    executor.run(&mut flow)?;
-    assert_eq!(x.get()?, [4, 3].into_iter().fold(GATED, stepped));
-    Ok(())
-}
-
-#[test]
-fn a_run_cancelled_midway_poisons_only_what_it_wrote() -> Result<()> {
-    let (executor, gate) = (Executor::new(), Gate::default());
-    let (mut early, mut late) = (device().scalar(0)?, device().scalar(0)?);
-    let running = executor.spawn(flow! {
-        early = step(1, &mut early);
-        gate = cpu((), gate.passer());
-        late = step(2, &mut late);
-        early -> gate -> late;
-    }?);
-    gate.wait_until_reached();
-    running.cancel();
-    assert!(!running.is_finished());
-    gate.open();
-    let (flow, outcome) = running.wait();
-    expect_error(outcome, ErrorKind::Cancelled, &[]);
-    expect_error(early.get(), ErrorKind::Poisoned, &["cancelled"]);
-    assert_eq!(late.get()?, 0);
-
-    let (flow, outcome) = executor.spawn(flow).wait();
-    expect_error(outcome, ErrorKind::Poisoned, &["`early`"]);
-    early.set(0)?;
-    let running = executor.spawn(flow);
-    eventually(|| running.is_finished());
-    // Too late to matter.
-    running.cancel();
-    running.wait().1?;
-    assert_eq!((early.get()?, late.get()?), (1, 2));
-    Ok(())
-}
-
-#[test]
-fn dropping_a_run_cancels_it_without_waiting() -> Result<()> {
-    let (executor, gate, mut x) = (Executor::new(), Gate::default(), device().scalar(0)?);
-    let running = executor.spawn(gated(&gate, &mut x)?);
-    gate.wait_until_reached();
-    drop(running);
-    gate.open();
-    expect_error(x.get(), ErrorKind::Poisoned, &["cancelled"]);
-    Ok(())
-}
-
-#[test]
-fn a_detached_or_forgotten_run_goes_on() -> Result<()> {
-    for let_go in [taskflow_rt::Running::detach, std::mem::forget] {
-        let (executor, gate, mut x) = (Executor::new(), Gate::default(), device().scalar(0)?);
-        let_go(executor.spawn(gated(&gate, &mut x)?));
-        gate.open();
-        assert_eq!(x.get()?, GATED);
-    }
-
-    let token = Arc::new(());
-    let kept = token.clone();
-    Executor::new().spawn(flow! { keep = cpu((), move || drop(kept.clone())); }?).detach();
-    eventually(|| Arc::strong_count(&token) == 1);
-    Ok(())
-}
-
-#[test]
 fn work_outlives_its_executor() -> Result<()> {
     for threads in [1, 4] {
         let (executor, gate) = (Executor::with_threads(threads)?, Gate::default());
@@ -392,66 +219,6 @@ fn waiting_inside_a_task_is_an_error() -> Result<()> {
 }
 
 #[test]
-fn one_off_tasks_get_the_results_of_their_dependencies() -> Result<()> {
-    let (executor, gate) = (Executor::with_threads(4)?, Gate::default());
-    let start = executor.submit("start", (), gate.passer());
-    let word = executor.submit("word", &start, |()| Ok("ab".to_owned()));
-    let times = executor.submit("times", (), || Ok(3));
-    let text = executor.submit("text", (&word, &times), |word, times| Ok(word.repeat(*times)));
-    assert!(times.wait().is_ok() && !text.is_finished());
-    gate.open();
-    assert_eq!(pollster::block_on(text)?, "ababab");
-
-    let mut rng = fastrand::Rng::with_seed(1);
-    let (mut promises, mut expected) = (Vec::<Promise<u32>>::new(), Vec::new());
-    for own in 0..1000 {
-        let first = rng.usize(..=promises.len());
-        let range = first..promises.len().min(first + rng.usize(..6));
-        expected.push(expected[range.clone()].iter().copied().fold(own, stepped));
-        promises.push(executor.submit("fold", &promises[range], move |terms| {
-            Ok(terms.into_iter().copied().fold(own, stepped))
-        }));
-    }
-    for (promise, expected) in promises.iter().zip(&expected) {
-        assert_eq!(promise.wait()?, expected);
-    }
-    Ok(())
-}
-
-#[test]
-fn one_off_tasks_pass_errors_on() -> Result<()> {
-    let executor = Executor::with_threads(1)?;
-    let sources = [
-        executor.submit("good", (), || Ok(1)),
-        executor.submit("parse", (), || Ok("x".parse::<u32>()?)),
-        executor.submit("panic", (), || Ok("y".parse::<u32>().expect("no number"))),
-    ];
-    let pair = executor.submit("pair", (&sources[0], &sources[2]), |a, b| Ok(a + b));
-    let slice = executor.submit("slice", &sources[..2], |all| Ok(all.len()));
-    let last = executor.submit("last", &slice, |len| Ok(*len));
-    assert_eq!(expect_error(pair.wait(), ErrorKind::Panic, &["no number"]).task(), Some("panic"));
-    assert_eq!(expect_error(last.wait(), ErrorKind::Task, &["digit"]).task(), Some("parse"));
-    assert_eq!(executor.submit("after", &sources[0], |one| Ok(one + 1)).wait()?, &2);
-    Ok(())
-}
-
-#[test]
-fn a_long_chain_of_one_off_tasks_takes_no_stack() -> Result<()> {
-    for start in [Ok(0), Err("broken")] {
-        let (executor, gate) = (Executor::new(), Gate::default());
-        let opened = executor.submit("gate", (), gate.passer());
-        let mut last = executor.submit("start", &opened, move |()| Ok(start?));
-        for _ in 0..100_000 {
-            last = executor.submit("next", &last, |count| Ok(count + 1));
-        }
-        gate.open();
-        let expected = start.map(|_| 100_000).map_err(|_| ErrorKind::Task);
-        assert_eq!(last.wait().copied().map_err(|error| error.kind()), expected);
-    }
-    Ok(())
-}
-
-#[test]
 #[cfg(target_os = "linux")]
 fn an_executor_uses_no_cpu_during_or_after_spawned_waits() -> Result<()> {
     /// User and system time, in hundredths of a second.
@@ -498,17 +265,4 @@ fn endless_loops_and_pipelines_leave_room_for_other_work() -> Result<()> {
         expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
     }
     Ok(())
-}
-
-#[test]
-fn a_rayon_thread_does_not_wait_behind_a_run_that_may_need_it() -> Result<()> {
-    let (executor, gate, mut x) =
-        (Executor::with_threads(1)?, Gate::default(), device().zeros::<u8>(3)?);
-    let set = flow! { set = fill(&mut x, 1); }?;
-    executor.submit("block", (), gate.passer());
-    gate.wait_until_reached();
-    let running = executor.spawn(set);
-    expect_error(rayon::join(|| x.to_vec(), || ()).0, ErrorKind::Busy, &[]);
-    gate.open();
-    running.wait().1
 }
