@@ -1,6 +1,8 @@
 //! Scheduling: order, parallelism, nesting and idleness.
 
 mod common;
+#[path = "common/timing.rs"]
+mod timing;
 
 use common::{device, is_alone, run_alone};
 use rayon::prelude::*;
@@ -195,18 +197,6 @@ fn the_only_worker_does_not_wait_for_the_gpu() -> Result<()> {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_waiting_executor_uses_no_cpu() -> Result<()> {
-    /// User and system time, in hundredths of a second.
-    fn ticks() -> u64 {
-        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
-        stat.rsplit(") ")
-            .next()
-            .unwrap()
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .map(|field| field.parse::<u64>().unwrap())
-            .sum()
-    }
     if !is_alone() {
         run_alone("a_waiting_executor_uses_no_cpu", &[]);
         return Ok(());
@@ -219,10 +209,10 @@ fn a_waiting_executor_uses_no_cpu() -> Result<()> {
     #[cfg(feature = "gpu")]
     run_beside_a_kernel(&executor, Duration::ZERO)?;
 
-    let before = ticks();
+    let before = timing::cpu_ticks();
     executor.run(&mut flow)?;
     #[cfg(feature = "gpu")]
     run_beside_a_kernel(&executor, second)?;
-    assert!(ticks() - before < 10);
+    assert!(timing::cpu_ticks() - before < 10);
     Ok(())
 }

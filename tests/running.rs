@@ -221,12 +221,6 @@ fn waiting_inside_a_task_is_an_error() -> Result<()> {
 #[test]
 #[cfg(target_os = "linux")]
 fn an_executor_uses_no_cpu_during_or_after_spawned_waits() -> Result<()> {
-    /// User and system time, in hundredths of a second.
-    fn ticks() -> u64 {
-        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
-        let fields = stat.rsplit(") ").next().unwrap().split(' ');
-        fields.skip(11).take(2).map(|field| field.parse::<u64>().unwrap()).sum()
-    }
     if !is_alone() {
         run_alone("an_executor_uses_no_cpu_during_or_after_spawned_waits", &[]);
         return Ok(());
@@ -237,11 +231,11 @@ fn an_executor_uses_no_cpu_during_or_after_spawned_waits() -> Result<()> {
     let flow = flow! { quick = step(1, &mut x); slow = cpu((), sleep); }?;
     let queued = stepping(2, &mut x)?;
 
-    let before = ticks();
+    let before = timing::cpu_ticks();
     executor.spawn(flow).detach();
     executor.spawn(queued).wait().1?;
     sleep();
-    assert!(ticks() - before < 10);
+    assert!(timing::cpu_ticks() - before < 10);
     Ok(())
 }
 

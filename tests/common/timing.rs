@@ -21,6 +21,14 @@ pub(crate) fn linger() {
     std::thread::sleep(Duration::from_millis(20));
 }
 
+/// This process's user and system time, in hundredths of a second.
+#[cfg(target_os = "linux")]
+pub(crate) fn cpu_ticks() -> u64 {
+    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let fields = stat.rsplit(") ").next().unwrap().split(' ');
+    fields.skip(11).take(2).map(|field| field.parse::<u64>().unwrap()).sum()
+}
+
 /// Holds a task up until the test lets it go. Once open, it stays so.
 #[derive(Clone, Default)]
 pub(crate) struct Gate {
