@@ -1,11 +1,18 @@
 //! Panics, errors and faults: what is reported, what is poisoned, and what still works.
 
 mod common;
+#[path = "common/timing.rs"]
+mod timing;
 
 use common::{device, expect_error, is_alone, run_alone, run_task};
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+use taskflow_rt::algorithms::{filter, inclusive_scan, reduce};
 use taskflow_rt::prelude::*;
-use taskflow_rt::{ErrorKind, Result};
+use taskflow_rt::{ErrorKind, Observer, Result, Span, SpanKind};
+use timing::{Gate, linger};
 
 #[kernel]
 fn gather(at: &usize, table: &[u32], out: &mut u32) {
@@ -197,17 +204,56 @@ fn only_overwriting_everything_heals_poison() -> Result<()> {
 }
 
 #[test]
+fn a_scan_and_a_reduction_heal_their_outputs_but_a_filter_does_not() -> Result<()> {
+    let (x, mut y) = (device().upload(&[1u32, 2, 3])?, device().zeros::<u32>(3)?);
+    let (mut sum, mut count) = (device().scalar(0u32)?, device().scalar(0)?);
+    expect_error(run_task(single((&mut y, &mut sum), |_, _| panic!())), ErrorKind::Panic, &[]);
+    expect_error(sum.get(), ErrorKind::Poisoned, &[]);
+    expect_error(run_task(filter(&x, &mut y, &mut count, |_| true)), ErrorKind::Poisoned, &[]);
+    run_task(inclusive_scan(&x, &mut y, u32::wrapping_add))?;
+    run_task(reduce(&x, &mut sum, 0, u32::wrapping_add))?;
+    assert_eq!((y.to_vec()?, sum.get()?), (vec![1, 3, 6], 6));
+    Ok(())
+}
+
+/// Opens its gate once the task `download` is under way.
+struct Downloading(Gate);
+
+impl Observer for Downloading {
+    fn started(&self, span: &Span) {
+        if span.kind() == SpanKind::Cpu && span.name() == "download" {
+            self.0.open();
+        }
+    }
+
+    fn ended(&self, span: &Span, _: Range<Instant>) {
+        if span.kind() == SpanKind::Launch {
+            self.0.open();
+        }
+    }
+
+    fn wants_gpu_times(&self) -> bool {
+        false
+    }
+}
+
+#[test]
 fn a_failed_run_returns_only_after_its_download_has_ended() -> Result<()> {
-    let len = 1 << 24;
+    let (len, gate, mut executor) = (1 << 24, Gate::default(), Executor::with_threads(2)?);
+    executor.add_observer(Arc::new(Downloading(gate.clone())));
     let (source, mut target) = (device().filled(len, 7u32)?, Host::zeros(len)?);
     let mut flow = flow! {
-        failing = cpu((), || Result::<(), _>::Err("no".into()));
+        failing = cpu((), || {
+            gate.pass();
+            Result::<(), _>::Err("no".into())
+        });
         download = copy(&source, &mut target);
     }?;
-    expect_error(Executor::with_threads(2)?.run(&mut flow), ErrorKind::Task, &["`failing`"]);
+    expect_error(executor.run(&mut flow), ErrorKind::Task, &["`failing`"]);
+    expect_error(target.try_read(), ErrorKind::Poisoned, &["`failing`"]);
     // A copy that was still going would undo this.
     target.fill(1)?;
-    std::thread::sleep(std::time::Duration::from_millis(20));
+    linger();
     assert!(target.read().iter().all(|&x| x == 1));
     Ok(())
 }

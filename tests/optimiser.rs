@@ -390,7 +390,8 @@ fn a_long_chain_is_cut_into_kernels() -> Result<()> {
     (1..=1000).for_each(|a| _ = builder.add("", axpy(a, &x, &mut y)));
     let mut flow = builder.build()?;
     expect_findings(&mut flow, &["the kernel is as large as it may be"])?;
-    assert!(flow.explain()?.matches("fused on").count() < 10);
+    let kernels = flow.explain()?.matches("fused on").count();
+    assert!((4..10).contains(&kernels), "{kernels} kernels");
     run_fused(&mut flow)?;
     assert_eq!(y.to_vec()?, [500_500; 99]);
     Ok(())
