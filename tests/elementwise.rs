@@ -318,6 +318,13 @@ fn lengths_go_beyond_32_bits() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn more_elements_than_a_grid_can_cover_are_refused() -> Result<()> {
+    let outcome = run_task(for_each(&device().zeros::<()>(1 << 50)?, |()| ()));
+    expect_error(outcome, taskflow_rt::ErrorKind::Launch, &["`task`", "2147483647"]);
+    Ok(())
+}
+
 macro_rules! negation {
     ($name:ident, $element:ty) => {
         #[kernel]

@@ -132,6 +132,20 @@ pub(crate) fn cancelling_ends_an_endless_loop() -> Result<()> {
 }
 
 #[test]
+fn dropping_its_future_ends_an_endless_loop() -> Result<()> {
+    alone("dropping_its_future_ends_an_endless_loop", || {
+        let (mut x, executor) = (device().scalar(0u32)?, Executor::new());
+        let running = executor.spawn(flow! { endless = while true { spin = fill(&mut x, 1); } }?);
+        thread::sleep(HEAD_START);
+        drop(running);
+        // This waits for the run.
+        x.set(7)?;
+        assert_eq!(x.get()?, 7);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_fill_that_may_not_run_does_not_lift_poison() -> Result<()> {
     let (mut x, executor) = (device().zeros::<u32>(2)?, Executor::new());
     let mut fails = flow! { fail = for_each(&mut x, |x| assert!(*x != 0)); }?;
