@@ -32,16 +32,18 @@ fn the_first_program_is_one_kernel_and_x_does_not_come_back() -> Result<()> {
 
 #[test]
 fn work_on_the_hosts_memory_takes_each_element_once_wherever_it_starts() -> Result<()> {
-    let (host, mut x) = (Host::from(vec![0; LONG + 32]), device().zeros::<u32>(LONG)?);
+    let (host, mut x) = (Host::from(vec![0; LONG + 32]), gpu_like().zeros::<u32>(LONG)?);
     let mut expected = vec![0; LONG + 32];
     for start in (0..32).step_by(4) {
         let mut part = host.slice(start..start + LONG)?;
-        run_fused(&mut flow! {
+        let mut flow = flow! {
             up = copy(&part, &mut x);
             add = for_each((Indices, &mut x), |at, x| *x += at.get() as u32 + 1);
             down = copy(&x, &mut part);
             up -> add -> down;
-        }?)?;
+        }?;
+        expect_findings(&mut flow, &["fused: `up`, `add`, `down`"])?;
+        run_fused(&mut flow)?;
         expected[start..].iter_mut().zip(1..=LONG as u32).for_each(|(sum, own)| *sum += own);
         assert!(*host.read() == expected, "from {start}");
     }
