@@ -245,23 +245,38 @@ fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {
     })
 }
 
+#[test]
+fn a_loop_gets_its_turn_beside_an_endless_one() -> Result<()> {
+    alone("a_loop_gets_its_turn_beside_an_endless_one", || {
+        let (mut x, mut y, executor) = (device().scalar(0)?, device().scalar(0)?, Executor::new());
+        let mut counted = flow! { passes = repeat 3 { one = add(1, &mut x); } }?;
+        let running = executor.spawn(flow! { endless = while true { spin = fill(&mut y, 1); } }?);
+        thread::sleep(HEAD_START);
+        let outcome = executor.run_n(&mut counted, 50);
+        running.cancel();
+        expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
+        assert_eq!(outcome.and(x.get())?, 150);
+        Ok(())
+    })
+}
+
 /// A driver's fault here would end the whole process's context.
 #[test]
 fn loops_of_several_threads_run_at_once() -> Result<()> {
     fn count_up() -> Result<()> {
         let (executor, mut x) = (Executor::with_threads(1)?, device().scalar(0)?);
-        for _ in 0..20 {
+        for _ in 0..100 {
             let mut flow = flow! {
                 first = repeat 3 { one = add(1, &mut x); }
                 second = repeat 0 { ten = add(10, &mut x); }
                 first -> second;
             }?;
-            for passes in (0..25).map(|run| run % 5) {
+            for passes in [3, 0, 1, 4, 2] {
                 flow.second.set(passes);
                 executor.run(&mut flow)?;
             }
         }
-        assert_eq!(x.get()?, 20 * 25 * (3 + 2 * 10));
+        assert_eq!(x.get()?, 100 * 5 * (3 + 2 * 10));
         Ok(())
     }
     alone("loops_of_several_threads_run_at_once", || {

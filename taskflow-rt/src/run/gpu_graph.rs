@@ -4,6 +4,7 @@ use super::call::{Seat, Setting};
 use super::calm::Looping;
 use super::gpu_node::{Kind, Layout, Node};
 use super::gpu_steering::{Source, Steering};
+use super::turn::Turn;
 use crate::check;
 use crate::cuda::{Conditional, Gpu, Graph, Helper, KeySource, Operation, StampLog, Steer, Stream};
 use crate::data::Scratch;
@@ -12,11 +13,14 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::executor::{Interrupt, Pending, Stop};
 use crate::sync::lock;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// Asking the driver takes long enough to delay seeing a signal.
 const POLLS_PER_QUERY: u32 = 256;
+/// Between two looks at whether a graph's turn has come, once it has waited long.
+const NAP: Duration = Duration::from_micros(100);
 
 pub(super) struct GpuGraph {
     device: Device,
@@ -40,8 +44,13 @@ pub(super) struct GpuGraph {
     signals: bool,
     polls: AtomicU32,
     prints: bool,
+    /// Whether it has conditional nodes, and whether any is a loop.
+    steers: bool,
     loops: bool,
-    looping: Mutex<Option<Looping>>,
+    /// What a launch of such a graph has until it is over.
+    flight: Mutex<Option<(Turn, Option<Looping>)>>,
+    /// Its turn has not come. Whoever polls it launches it when that does.
+    is_waiting: AtomicBool,
 }
 
 impl Interrupt for Stream {
@@ -103,8 +112,10 @@ impl GpuGraph {
             signals: false,
             polls: 0.into(),
             prints: false,
+            steers,
             loops,
-            looping: Mutex::default(),
+            flight: Mutex::default(),
+            is_waiting: false.into(),
         })
     }
 
@@ -329,22 +340,50 @@ impl GpuGraph {
             stop.listen(&self.stream);
             stop.check()?;
         }
-        let (looping, mut graph) = (self.loops.then(Looping::new), lock(&self.graph));
-        // SAFETY: the caller's promise.
-        unsafe { graph.as_mut().expect("it was instantiated").launch(&self.stream) }
-            .map_err(|error| self.layout.suspect_all(error))?;
-        if looping.is_some() {
-            *lock(&self.looping) = looping;
+        let flight =
+            self.steers.then(|| (Turn::new(self.gpu.number), self.loops.then(Looping::new)));
+        if flight.as_ref().is_none_or(|(turn, _)| turn.has_come()) {
+            // SAFETY: the caller's promise.
+            unsafe { self.launch_now() }.map_err(|error| self.layout.suspect_all(error))?;
+        } else {
+            self.is_waiting.store(true, Relaxed);
+        }
+        if flight.is_some() {
+            *lock(&self.flight) = flight;
         }
         Ok(())
     }
 
     /// # Safety
     ///
+    /// That of [`launch`](Self::launch).
+    unsafe fn launch_now(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { lock(&self.graph).as_mut().expect("it was instantiated").launch(&self.stream) }
+    }
+
+    /// Whether it has yet to get its turn. If that comes and the launch fails, so does the outcome.
+    fn awaits_turn(&self) -> bool {
+        if !self.is_waiting.load(Relaxed) {
+            return false;
+        }
+        if lock(&self.flight).as_ref().is_some_and(|(turn, _)| !turn.has_come()) {
+            return true;
+        }
+        self.is_waiting.store(false, Relaxed);
+        // SAFETY: only `launch` makes it wait, and the promise given there lasts until it is over.
+        *lock(&self.outcome) = unsafe { self.launch_now() }.err().map(Err);
+        false
+    }
+
+    /// # Safety
+    ///
     /// The launch is over.
     pub(super) unsafe fn finish(&self) -> Result<()> {
-        let cancelled =
-            self.loops && lock(&self.looping).take().is_some() && self.stream.is_cancelled();
+        if self.steers {
+            *lock(&self.flight) = None;
+        }
+        let cancelled = self.loops && self.stream.is_cancelled();
         let outcome = lock(&self.outcome).take().unwrap_or(Ok(()));
         let outcome =
             outcome.and_then(|()| if self.prints { self.stream.flush_prints() } else { Ok(()) });
@@ -365,6 +404,9 @@ impl GpuGraph {
 
 impl Pending for GpuGraph {
     fn is_over(&self) -> bool {
+        if self.awaits_turn() {
+            return false;
+        }
         if self.stream.has_signalled() {
             return true;
         }
@@ -386,8 +428,12 @@ impl Pending for GpuGraph {
     }
 
     fn wait(&self) {
+        while self.awaits_turn() {
+            std::thread::sleep(NAP);
+        }
         // If waiting itself failed the work may still be running, so the stream has the last word.
         let _ = self.stream.wait();
-        *lock(&self.outcome) = self.stream.poll();
+        let mut outcome = lock(&self.outcome);
+        *outcome = outcome.take().or_else(|| self.stream.poll());
     }
 }
