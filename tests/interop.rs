@@ -144,7 +144,7 @@ fn doctor_finds_a_bad_setting() {
     if !is_alone() {
         run_alone(
             "doctor_finds_a_bad_setting",
-            &[("TASKFLOW_OPTIMISER", "on"), ("CUDA_VISIBLE_DEVICES", "")],
+            &[("TASKFLOW_OPTIMISER", "on"), ("CUDA_VISIBLE_DEVICES", "-1")],
         );
         return;
     }

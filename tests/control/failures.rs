@@ -262,6 +262,29 @@ fn a_loop_gets_its_turn_beside_an_endless_one() -> Result<()> {
 
 /// A driver's fault here would end the whole process's context.
 #[test]
+fn a_graph_may_have_many_loops_side_by_side() -> Result<()> {
+    alone("a_graph_may_have_many_loops_side_by_side", || {
+        let (executor, mut passes) = (Executor::new(), device().scalar(0u32)?);
+        let mut counts = (0..8).map(|_| device().scalar(0)).collect::<Result<Vec<_>>>()?;
+        for _ in 0..100 {
+            let mut builder = FlowBuilder::new();
+            builder.infer_edges();
+            let mut start = builder.add("start", fill(&mut passes, 0));
+            for count in &mut counts {
+                builder.add("", repeat(&passes, add(1, count)));
+            }
+            let mut flow = builder.build()?;
+            for passes in [3, 0, 1, 0, 0] {
+                start.set_value(passes);
+                executor.run(&mut flow)?;
+            }
+        }
+        counts.iter().try_for_each(|count| count.get().map(|count| assert_eq!(count, 400)))
+    })
+}
+
+/// A driver's fault here would end the whole process's context.
+#[test]
 fn loops_of_several_threads_run_at_once() -> Result<()> {
     fn count_up() -> Result<()> {
         let (executor, mut x) = (Executor::with_threads(1)?, device().scalar(0)?);

@@ -6,6 +6,9 @@
 //! A trip round a WHILE node costs about three small kernels, and so does an IF node. So a small
 //! body that has only our own kernels is unrolled, and the passes after the last are turned off by
 //! the flag that those kernels test for a panic.
+//!
+//! The conditional nodes of one body are put in a row, for the reason that graphs take
+//! [turns](super::turn): eight WHILE nodes side by side end the context, in plain CUDA too.
 
 use super::call::Call;
 use super::gpu_fusion::GpuFusion;
@@ -16,6 +19,7 @@ use crate::cuda::{Conditional, Stamp, Steer};
 use crate::data::Region;
 use crate::describe::{Case, Outline};
 use crate::error::{Error, Result};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// The passes that such a loop has within its WHILE node, given the kernels of one. Each that is turned
@@ -46,6 +50,8 @@ pub(super) struct Position {
     pub(super) record: Option<usize>,
     /// Workspaces, each with a node before this position that was the last to use it then.
     pub(super) free: Vec<(usize, usize)>,
+    /// The last conditional node of its body that comes before it.
+    conditional: Option<u32>,
 }
 
 impl Position {
@@ -55,6 +61,7 @@ impl Position {
         for end in ends {
             all.after.extend(&end.after);
             all.follows_kernel |= end.follows_kernel;
+            all.conditional = all.conditional.max(end.conditional);
             all.free.extend(&end.free);
         }
         all.free.sort_unstable_by_key(|&(_, user)| std::cmp::Reverse(user));
@@ -131,6 +138,8 @@ pub(super) struct Layout {
     pub(super) spans: Option<u32>,
     /// Whether loops may be unrolled, and launches overlapped.
     pub(super) is_optimised: bool,
+    /// The last conditional node of each body that has one.
+    conditionals: FxHashMap<Option<(u32, u32)>, u32>,
     /// The names of each level's tasks, and the task whose body it is.
     scopes: Vec<(Arc<Outline>, Option<Site>)>,
 }
@@ -224,14 +233,17 @@ impl Layout {
     fn conditional(
         &mut self,
         site: Site,
-        at: Position,
+        mut at: Position,
         steering: Steering,
         conditional: Conditional,
     ) -> (u32, Position) {
         let target = self.nodes.len() as u32 + 1;
+        let last = self.conditionals.insert(at.within, target);
+        at.after.extend(last.filter(|_| at.conditional != last));
         let at =
             self.push(site, at, Kind::Steer(Steering { target: Some(target), ..steering }), true);
-        (target, self.push(site, at, Kind::Conditional(conditional), true))
+        let end = self.push(site, at, Kind::Conditional(conditional), true);
+        (target, Position { conditional: Some(target), ..end })
     }
 
     /// `outer` is the position after the conditional node.
@@ -334,6 +346,33 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Only a GPU's graphs have conditional nodes, and no program can see their edges.
+    #[test]
+    fn a_conditional_node_gets_an_edge_from_the_last_unless_it_follows_that() {
+        let (mut layout, site) = (Layout::default(), Site { scope: 0, task: 0 });
+        let cycle = Cycle { counts: true, passes: 1, unrolled: None };
+        let branch = |layout: &mut Layout, at| {
+            layout.switch(site, at, Source::None, (&[], 1), &mut |_, _, at| Ok(at))
+        };
+        let body = &mut |layout: &mut Layout, _, at: Position| {
+            let ends = [branch(layout, at.clone())?, branch(layout, at)?];
+            Ok(Position::after_all(ends.iter()).unwrap())
+        };
+        let (first, _) =
+            layout.cycle(site, Position::default(), Source::None, cycle, body).unwrap();
+        let second = branch(&mut layout, Position::default()).unwrap();
+        let both = Position::after_all([first.clone(), second].iter()).unwrap();
+        let joined = layout.join(site, both);
+        branch(&mut layout, joined).unwrap();
+        branch(&mut layout, first).unwrap();
+
+        let steering =
+            layout.nodes.windows(2).filter(|pair| matches!(pair[1].kind, Kind::Conditional(_)));
+        let edges = Vec::from_iter(steering.map(|pair| pair[0].at.after.as_slice()));
+        // The conditional nodes are 1, which has 3 and 6 within it, 10, 14 and 17. The join is 12.
+        assert_eq!(edges, [&[][..], &[], &[3], &[1], &[12], &[1, 14]]);
+    }
 
     /// Only a GPU's graphs have workspaces, and no program can see them.
     #[test]
