@@ -81,6 +81,19 @@ fn a_panic_ends_the_loops_around_it_after_it_and_beside_it() -> Result<()> {
 }
 
 #[test]
+fn a_kernels_panic_ends_an_endless_loop_beside_it() -> Result<()> {
+    alone("a_kernels_panic_ends_an_endless_loop_beside_it", || {
+        let (mut x, y) = (device().scalar(0)?, device().scalar(0)?);
+        let mut flow = flow! {
+            endless = while true { spin = fill(&mut x, 1); }
+            failing = single(&y, |y| assert!(y != 0));
+        }?;
+        expect_error(Executor::with_threads(4)?.run(&mut flow), ErrorKind::Panic, &["`failing`"]);
+        Ok(())
+    })
+}
+
+#[test]
 pub(crate) fn a_failing_cpu_task_ends_an_endless_loop_beside_it() -> Result<()> {
     alone("a_failing_cpu_task_ends_an_endless_loop_beside_it", || {
         let mut x = device().scalar(0u32)?;

@@ -362,17 +362,22 @@ impl GpuGraph {
         unsafe { lock(&self.graph).as_mut().expect("it was instantiated").launch(&self.stream) }
     }
 
-    /// Whether it has yet to get its turn. If that comes and the launch fails, so does the outcome.
+    /// Whether it has yet to get its turn. It has its outcome at once if the launch then fails, or if
+    /// its loops are cancelled meanwhile.
     fn awaits_turn(&self) -> bool {
         if !self.is_waiting.load(Relaxed) {
             return false;
         }
-        if lock(&self.flight).as_ref().is_some_and(|(turn, _)| !turn.has_come()) {
+        let outcome = if self.loops && self.stream.is_cancelled() {
+            Some(Ok(()))
+        } else if lock(&self.flight).as_ref().is_some_and(|(turn, _)| !turn.has_come()) {
             return true;
-        }
+        } else {
+            // SAFETY: only `launch` makes it wait, and the promise given there lasts until it is over.
+            unsafe { self.launch_now() }.err().map(Err)
+        };
         self.is_waiting.store(false, Relaxed);
-        // SAFETY: only `launch` makes it wait, and the promise given there lasts until it is over.
-        *lock(&self.outcome) = unsafe { self.launch_now() }.err().map(Err);
+        *lock(&self.outcome) = outcome;
         false
     }
 

@@ -49,7 +49,7 @@ impl Turn {
         let (mut lines, now) = (lock(&LINES), Instant::now());
         let line =
             lines.entry(self.gpu).or_insert(Line { tickets: VecDeque::new(), deadline: now });
-        if line.tickets.is_empty() || now > line.deadline {
+        if line.tickets.front().is_none_or(|&first| first != self.ticket && now > line.deadline) {
             line.move_up();
         }
         if !line.tickets.contains(&self.ticket) {
