@@ -1,6 +1,6 @@
 //! Every way of building a crate that has kernels.
 
-use crate::project::{MAIN, Project, first_program, program};
+use crate::project::{MAIN, Project, asserting_program, first_program, program, unit_test};
 use std::process::Command;
 
 fn occurrences(haystack: &[u8], needle: &str) -> usize {
@@ -57,11 +57,9 @@ fn only_a_build_runs_the_step() {
 
 #[test]
 fn kernels_work_in_unit_tests_and_merged_doctests() {
-    let doctest = program("x0 + 1")
-        .replace("println!(\"{:?}\", run())", "assert_eq!(run().unwrap(), [2, 3])");
+    let (doctest, unit) = (asserting_program(), unit_test());
     let project = Project::new("documented", "");
     project.write("src/doctest.md", &format!("```\n{doctest}```\n"));
-    let unit = doctest.replace("fn main", "#[test]\nfn unit");
     project.write(
         "src/lib.rs",
         &format!("#![doc = include_str!(\"doctest.md\")]\n#[cfg(test)]\nmod tests {{\n{unit}}}"),

@@ -36,6 +36,16 @@ pub(crate) fn program(expression: &str) -> String {
     )
 }
 
+/// A program that asserts its kernel's result, and so can serve as a doctest.
+pub(crate) fn asserting_program() -> String {
+    program("x0 + 1").replace("println!(\"{:?}\", run())", "assert_eq!(run().unwrap(), [2, 3])")
+}
+
+/// The same as a unit test.
+pub(crate) fn unit_test() -> String {
+    asserting_program().replace("fn main", "#[test]\nfn unit")
+}
+
 pub(crate) struct Project {
     name: String,
     folder: PathBuf,

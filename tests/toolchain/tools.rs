@@ -1,7 +1,7 @@
 //! Other releases of Rust, and tools that stand between Cargo and the compiler or the tests.
 //! `.ci/run` installs them, each in a folder of its own within the one that `TASKFLOW_TOOLS` names.
 
-use crate::project::{Project, REPOSITORY, first_program, program};
+use crate::project::{Project, REPOSITORY, first_program, program, unit_test};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
@@ -66,10 +66,7 @@ fn sccache_keeps_a_librarys_kernels_and_notices_their_changes() {
 #[ignore = "needs TASKFLOW_TOOLS"]
 fn nextest_runs_a_test_that_has_kernels() {
     let project = Project::new("nexttested", "");
-    let test = program("x0 + 1")
-        .replace("fn main", "#[test]\nfn unit")
-        .replace("println!(\"{:?}\", run())", "assert_eq!(run().unwrap(), [2, 3])");
-    project.write("src/lib.rs", "").write("tests/bump.rs", &test);
+    project.write("src/lib.rs", "").write("tests/bump.rs", &unit_test());
     let mut nextest = project.command(&tool("nextest", "cargo-nextest"));
     project.run(nextest.args(["nextest", "run", "--offline"])).expect(true, &["1 passed"]);
 }
