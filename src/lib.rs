@@ -1,6 +1,7 @@
 //! What the tests and the benchmark of `taskflow-rt` share. The manual's code becomes doctests here.
 
 pub mod kernels;
+pub mod turn;
 
 macro_rules! manual {
     ($($page:ident: $file:literal),* $(,)?) => {$(

@@ -11,7 +11,7 @@ mod failures;
 #[path = "control/swaps.rs"]
 mod swaps;
 
-use common::{device, is_alone, run_alone};
+use common::{WITHOUT_TURN, device, is_alone, run_alone};
 use taskflow_rt::Result;
 use taskflow_rt::prelude::*;
 
@@ -80,9 +80,20 @@ fn a_cpu_task_in_a_loop_cuts_the_graph_in_the_dump() -> Result<()> {
 
 #[test]
 fn the_executor_drives_the_same_flows_as_on_an_older_driver() -> Result<()> {
+    let test = "the_executor_drives_the_same_flows_as_on_an_older_driver";
+    flows_of_each_kind_pass(test, ("TASKFLOW_HOST_CONTROL", "1"))
+}
+
+#[test]
+fn the_host_steers_the_same_flows_while_another_graph_has_the_turn() -> Result<()> {
+    let test = "the_host_steers_the_same_flows_while_another_graph_has_the_turn";
+    flows_of_each_kind_pass(test, WITHOUT_TURN)
+}
+
+/// In a process of `test`'s own, which has this setting.
+fn flows_of_each_kind_pass(test: &str, setting: (&str, &str)) -> Result<()> {
     if !is_alone() {
-        let test = "the_executor_drives_the_same_flows_as_on_an_older_driver";
-        run_alone(test, &[("TASKFLOW_HOST_CONTROL", "1")]);
+        run_alone(test, &[setting]);
         return Ok(());
     }
     a_device_loop_lies_within_one_graph_in_the_dump()?;
@@ -98,6 +109,7 @@ fn the_executor_drives_the_same_flows_as_on_an_older_driver() -> Result<()> {
     swaps::buffers_rotate_through_a_loop()?;
     swaps::nested_loops_both_swap()?;
     failures::a_kernels_panic_ends_an_endless_loop()?;
+    failures::a_kernels_panic_ends_an_endless_loop_beside_it()?;
     failures::a_failing_cpu_task_ends_an_endless_loop_beside_it()?;
     failures::cancelling_ends_an_endless_loop()
 }

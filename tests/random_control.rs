@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::device;
+use common::{WITHOUT_TURN, device, is_alone, run_alone};
 use fastrand::Rng;
 use taskflow_rt::Result;
 use taskflow_rt::prelude::*;
@@ -381,4 +381,13 @@ fn flows_wholly_on_the_device_agree_with_the_interpreter() -> Result<()> {
 #[test]
 fn flows_with_cpu_tasks_agree_with_the_interpreter() -> Result<()> {
     agree(1000..1150, true)
+}
+
+#[test]
+fn flows_that_the_host_steers_agree_with_the_interpreter() -> Result<()> {
+    if !is_alone() {
+        run_alone("flows_that_the_host_steers_agree_with_the_interpreter", &[WITHOUT_TURN]);
+        return Ok(());
+    }
+    agree(2000..2050, false)
 }

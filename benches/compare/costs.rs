@@ -2,6 +2,7 @@
 
 use crate::measure::{Bench, Result, inputs, time, verify};
 use taskflow_rt::prelude::*;
+use taskflow_rt_suite::turn::take_turn;
 
 const SAMPLES: usize = 21;
 
@@ -58,7 +59,7 @@ fn frames(bench: &Bench, executor: &Executor, device: &Device, lanes: usize) -> 
 fn passes(bench: &Bench, executor: &Executor, device: &Device) -> Result {
     const PASSES: usize = 1000;
     let (mut x, count, yes) = (device.zeros(256)?, device.scalar(256)?, device.scalar(true)?);
-    let loops = [
+    let mut loops = [
         ("`repeat`", flow! { all = repeat PASSES { step = increment(&mut x); } }?.with_handles(())),
         (
             "`repeat`, on a prefix",
@@ -73,18 +74,17 @@ fn passes(bench: &Bench, executor: &Executor, device: &Device) -> Result {
             flow! { all = repeat PASSES { step = increment(&mut x); host = cpu((), || ()); step -> host; } }?.with_handles(()),
         ),
     ];
-    for (name, mut flow) in loops {
+    let mut measure = |(name, flow): &mut (&str, Flow<'_>), how| {
         x.fill(0)?;
-        let us = time(SAMPLES, || executor.run(&mut flow))?;
+        let us = time(SAMPLES, || executor.run(flow))?;
         verify(&x.to_vec()?, |_| (SAMPLES * PASSES) as u32)?;
-        bench.report.add_figure(
-            "cost-pass",
-            PASSES,
-            &format!("µs a pass of {name}"),
-            us / PASSES as f64,
-        );
-    }
-    Ok(())
+        let figure = format!("µs a pass of {name}{how}");
+        bench.report.add_figure("cost-pass", PASSES, &figure, us / PASSES as f64);
+        Ok(())
+    };
+    loops.iter_mut().try_for_each(|flow| measure(flow, ""))?;
+    let _turn = take_turn(device)?;
+    loops[..3].iter_mut().try_for_each(|flow| measure(flow, ", steered by the host"))
 }
 
 fn spawning(bench: &Bench, executor: &Executor, device: &Device) -> Result {

@@ -4,17 +4,27 @@
 
 use std::fmt::Debug;
 use std::process::{Command, Output};
+use std::sync::Once;
 use taskflow_rt::prelude::*;
 use taskflow_rt::{Error, ErrorKind, Result, Task};
+use taskflow_rt_suite::turn::take_turn;
 
 /// The device under test. With the `gpu` feature, having no GPU is a failure.
 pub(crate) fn device() -> Device {
-    if cfg!(feature = "gpu") {
+    static TURN: Once = Once::new();
+    let device = if cfg!(feature = "gpu") {
         Device::gpu(0).expect("the `gpu` feature needs a GPU")
     } else {
         Device::cpu()
+    };
+    if std::env::var_os(WITHOUT_TURN.0).is_some() {
+        TURN.call_once(|| std::mem::forget(take_turn(&device).unwrap()));
     }
+    device
 }
+
+/// With this in the environment, no graph of a test gets the GPU's turn, so the host steers them all.
+pub(crate) const WITHOUT_TURN: (&str, &str) = ("TASKFLOW_TEST_WITHOUT_TURN", "1");
 
 /// Runs a flow of this one task, which is named `task`.
 pub(crate) fn run_task<H>(task: Task<'_, H>) -> Result<()> {

@@ -81,7 +81,7 @@ fn a_panic_ends_the_loops_around_it_after_it_and_beside_it() -> Result<()> {
 }
 
 #[test]
-fn a_kernels_panic_ends_an_endless_loop_beside_it() -> Result<()> {
+pub(crate) fn a_kernels_panic_ends_an_endless_loop_beside_it() -> Result<()> {
     alone("a_kernels_panic_ends_an_endless_loop_beside_it", || {
         let (mut x, y) = (device().scalar(0)?, device().scalar(0)?);
         let mut flow = flow! {
@@ -258,18 +258,28 @@ fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {
     })
 }
 
+/// Their graphs are cut into pieces only once the endless one is running, which must not wait for it.
 #[test]
-fn a_loop_gets_its_turn_beside_an_endless_one() -> Result<()> {
-    alone("a_loop_gets_its_turn_beside_an_endless_one", || {
-        let (mut x, mut y, executor) = (device().scalar(0)?, device().scalar(0)?, Executor::new());
-        let mut counted = flow! { passes = repeat 3 { one = add(1, &mut x); } }?;
+fn loops_of_several_threads_run_beside_an_endless_one() -> Result<()> {
+    alone("loops_of_several_threads_run_beside_an_endless_one", || {
+        let (mut y, executor) = (device().scalar(0)?, Executor::new());
+        let mut counts = (0..8).map(|_| device().scalar(0)).collect::<Result<Vec<_>>>()?;
+        let count_up = |x: &mut Scalar<u32>| {
+            let mut flow = flow! { passes = repeat 3 { one = add(1, x); } }?;
+            executor.run(&mut flow).map(|()| flow)
+        };
+        let mut flows = counts.iter_mut().map(count_up).collect::<Result<Vec<_>>>()?;
         let running = executor.spawn(flow! { endless = while true { spin = fill(&mut y, 1); } }?);
         thread::sleep(HEAD_START);
-        let outcome = executor.run_n(&mut counted, 50);
+        let outcome = thread::scope(|scope| {
+            let run = |flow| scope.spawn(|| Executor::with_threads(1)?.run_n(flow, 50));
+            let threads = Vec::from_iter(flows.iter_mut().map(run));
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        });
         running.cancel();
         expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
-        assert_eq!(outcome.and(x.get())?, 150);
-        Ok(())
+        outcome?;
+        counts.iter().try_for_each(|count| count.get().map(|count| assert_eq!(count, 51 * 3)))
     })
 }
 

@@ -10,6 +10,7 @@ use taskflow_rt::{Optimiser, Result, algorithms::reduce, prelude::*};
 fn work(device: &Device) -> Result<()> {
     let (mut host, mut x) = (Host::from(vec![1u32; 20_000]), device.zeros::<u32>(20_000)?);
     let (mut sum, executor) = (device.scalar(0)?, Executor::with_threads(1)?);
+    let mut flag = device.scalar(0)?;
     let mut flow = flow! {
         #![infer_edges]
         up = copy(&host, &mut x);
@@ -18,10 +19,15 @@ fn work(device: &Device) -> Result<()> {
             sum = reduce(&x, &mut sum, 0, |a, b| a + b);
         };
         down = copy(&x, &mut host);
+        // A second graph, which is launched while the first has the turn.
+        pause = cpu((), || ());
+        choose = if true { mark = fill(&mut flag, 1u8); };
+        pause -> choose;
     }?;
     // Another thread's calls would come in any order.
     flow.set_optimiser(Optimiser::Off);
     executor.run(&mut flow)?;
+    flow.mark.set_value(2);
     flow.set.set_value(3);
     executor.run(&mut flow)?;
     flow.set_optimiser(Optimiser::Eager);

@@ -18,6 +18,7 @@ mod operation;
 mod stamp;
 mod steer;
 mod stream;
+mod turn;
 
 pub(crate) use builtin::{SIGNAL_PTX, STEER_PTX};
 pub(crate) use capture::Captured;
@@ -33,3 +34,4 @@ pub(crate) use operation::{Conditional, End, Operation};
 pub(crate) use stamp::{Stamp, StampLog};
 pub(crate) use steer::{Helper, KeySource, Steer};
 pub(crate) use stream::{DevicePanic, Stream};
+pub(crate) use turn::Turn;

@@ -9,6 +9,15 @@ use std::mem::offset_of;
 /// The most parameters of any of them.
 pub(super) const WORDS: usize = 11;
 
+/// The steering kernel's last word, which says whom it tells its choice.
+enum Told {
+    Nobody,
+    /// The first word is a conditional node's handle.
+    Node,
+    /// The first word is an address.
+    Host,
+}
+
 const _: () = assert!(
     offset_of!(PanicRecord, failed) == 0
         && offset_of!(PanicRecord, report) == 8
@@ -76,7 +85,7 @@ impl Gpu {
 
 impl Stream {
     /// Tells the host that the graph has ended.
-    pub(super) fn signal(&self) -> Result<Helper> {
+    pub(crate) fn signal(&self) -> Result<Helper> {
         self.gpu().helper(Builtin::Signal, &[self.done_address() as u64])
     }
 
@@ -118,9 +127,18 @@ impl Stream {
             scratch,
             mode,
             operand,
-            target.is_some().into(),
+            if target.is_some() { Told::Node } else { Told::Nobody } as usize,
         ];
         let helper = self.gpu().helper(Builtin::Steer, &words.map(|word| word as u64))?;
         Ok(Helper { target, ..helper })
+    }
+
+    /// The same kernel, which leaves as the [`choice`](Self::choice) what it would tell a conditional node.
+    pub(crate) fn to_host(&self, mut helper: Helper) -> Helper {
+        if helper.target.take().is_some() {
+            helper.words[0] = self.choice_address() as u64;
+            helper.words[WORDS - 1] = Told::Host as u64;
+        }
+        helper
     }
 }

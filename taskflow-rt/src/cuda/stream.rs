@@ -40,6 +40,8 @@ struct Mailbox {
     done: AtomicU32,
     /// Set by the host to end a graph's loops. A copy to the device could queue behind them.
     cancel: AtomicU32,
+    /// What a steering kernel tells the host in place of a conditional node.
+    choice: AtomicU32,
 }
 
 // SAFETY: any thread may use the handles. The report is read only while no kernel can write it.
@@ -108,6 +110,16 @@ impl Stream {
 
     pub(crate) fn is_cancelled(&self) -> bool {
         self.cancel().load(Ordering::SeqCst) != 0
+    }
+
+    /// The last that a kernel made [for the host](Self::to_host).
+    pub(crate) fn choice(&self) -> u32 {
+        // SAFETY: the mailbox is never freed.
+        unsafe { &(*self.0.mailbox).choice }.load(Ordering::Acquire)
+    }
+
+    pub(super) fn choice_address(&self) -> usize {
+        self.0.mapped + offset_of!(Mailbox, choice)
     }
 
     pub(super) fn done(&self) -> &AtomicU32 {

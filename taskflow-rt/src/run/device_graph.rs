@@ -76,21 +76,19 @@ impl DeviceGraph {
     pub(super) unsafe fn start(&self, stop: &Stop) -> Result<Started<'_>> {
         match &self.backend {
             Backend::Cpu(graph) => Ok(Started::Child(&**graph)),
-            Backend::Gpu(graph) => {
-                // SAFETY: the caller's promise. A run lasts until its outside work is over.
-                unsafe { graph.launch(stop) }.map(|()| Started::Outside(&**graph))
-            }
+            // SAFETY: the caller's promise. A run lasts until each of its steps is done.
+            Backend::Gpu(graph) => unsafe { graph.start(stop) },
         }
     }
 
     /// # Safety
     ///
     /// That of [`Job::resume`].
-    pub(super) unsafe fn finish(&self) -> Result<()> {
+    pub(super) unsafe fn resume(&self) -> Result<Started<'_>> {
         match &self.backend {
-            Backend::Cpu(graph) => graph.schedule().take_outcome(),
+            Backend::Cpu(graph) => graph.schedule().take_outcome().map(|()| Started::Done),
             // SAFETY: the caller's promise.
-            Backend::Gpu(graph) => unsafe { graph.finish() },
+            Backend::Gpu(graph) => unsafe { graph.resume() },
         }
     }
 }

@@ -8,7 +8,7 @@
 //! the flag that those kernels test for a panic.
 //!
 //! The conditional nodes of one body are put in a row, for the reason that graphs take
-//! [turns](super::turn): eight WHILE nodes side by side end the context, in plain CUDA too.
+//! [turns](crate::cuda::Turn): eight WHILE nodes side by side end the context, in plain CUDA too.
 
 use super::call::Call;
 use super::gpu_fusion::GpuFusion;
@@ -51,7 +51,7 @@ pub(super) struct Position {
     /// Workspaces, each with a node before this position that was the last to use it then.
     pub(super) free: Vec<(usize, usize)>,
     /// The last conditional node of its body that comes before it.
-    conditional: Option<u32>,
+    pub(super) conditional: Option<u32>,
 }
 
 impl Position {
@@ -240,6 +240,7 @@ impl Layout {
         let target = self.nodes.len() as u32 + 1;
         let last = self.conditionals.insert(at.within, target);
         at.after.extend(last.filter(|_| at.conditional != last));
+        at.conditional = last;
         let at =
             self.push(site, at, Kind::Steer(Steering { target: Some(target), ..steering }), true);
         let end = self.push(site, at, Kind::Conditional(conditional), true);

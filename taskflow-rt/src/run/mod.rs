@@ -24,7 +24,6 @@ mod optimiser;
 mod optimising;
 mod runner;
 mod script;
-mod turn;
 mod usage;
 
 pub(crate) use action::{Action, BoxedAction};

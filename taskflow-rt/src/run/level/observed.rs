@@ -126,7 +126,7 @@ impl Level {
     ///
     /// # Safety
     ///
-    /// `work` launches the group's graph if this is `first`, and else the launch is over.
+    /// `work` launches the group's graph if this is `first`, and else resumes it.
     unsafe fn group_observed<'a>(
         &self,
         scope: &Scope,
@@ -143,16 +143,16 @@ impl Level {
             let launch = scope.span(SpanKind::Launch, &*self.script.outline, &group.tasks);
             return scope.during(&Span { device, ..launch }, work);
         }
-        let done = work()?;
-        if let Some(stamps) = stamps {
-            // SAFETY: the caller's promise.
+        let progress = work()?;
+        if let (Some(stamps), Started::Done) = (stamps, &progress) {
+            // SAFETY: the launch is over.
             let (times, mut spans) = (unsafe { stamps.read() }?, FxHashMap::default());
             self.stamped_spans(&self.arrangements[number as usize], &mut spans);
             for (span, time) in times {
                 scope.report(&Span { device, ..spans[&span] }, time);
             }
         }
-        Ok(done)
+        Ok(progress)
     }
 
     /// Collects those of a GPU's graph, by their numbers.

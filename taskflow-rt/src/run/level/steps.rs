@@ -128,9 +128,7 @@ impl Level {
                     graph.last_run.store(self.run, Relaxed);
                     return graph.start(self.schedule.stop());
                 }
-                Step::Group(group) => {
-                    return self.graphs[group as usize].finish().map(|()| Started::Done);
-                }
+                Step::Group(group) => return self.graphs[group as usize].resume(),
             };
             let Some((entry, bound)) = self.entry(task) else {
                 return if first { self.call(task, &[]) } else { self.finish(task) };

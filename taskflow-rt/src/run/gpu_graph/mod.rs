@@ -1,32 +1,29 @@
 //! The CUDA device: a graph of calls, instantiated once and updated in place.
 
+mod launch;
+mod pieces;
+
 use super::call::{Seat, Setting};
-use super::calm::Looping;
 use super::gpu_node::{Kind, Layout, Node};
 use super::gpu_steering::{Source, Steering};
-use super::turn::Turn;
 use crate::check;
 use crate::cuda::{Conditional, Gpu, Graph, Helper, KeySource, Operation, StampLog, Steer, Stream};
 use crate::data::Scratch;
 use crate::describe::{Arguments, Need, Workspace};
 use crate::device::Device;
-use crate::error::{Error, Result};
-use crate::executor::{Interrupt, Pending, Stop};
+use crate::error::Result;
 use crate::sync::lock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use launch::Launch;
+use pieces::{Piece, Pieces};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-
-/// Asking the driver takes long enough to delay seeing a signal.
-const POLLS_PER_QUERY: u32 = 256;
-/// Between two looks at whether a graph's turn has come, once it has waited long.
-const NAP: Duration = Duration::from_micros(100);
 
 pub(super) struct GpuGraph {
     device: Device,
     gpu: &'static Gpu,
     /// `None` until it is instantiated, and again once a node could not be updated.
     graph: Mutex<Option<Graph>>,
+    /// `None` until a launch needs them.
+    pieces: Mutex<Option<Pieces>>,
     layout: Layout,
     /// The memory of the steering kernels, if there are any.
     scratch: Scratch,
@@ -37,26 +34,11 @@ pub(super) struct GpuGraph {
     /// The fused nodes some of whose tasks have new arguments.
     stale_fusions: Vec<usize>,
     stream: Arc<Stream>,
-    /// What the driver said of the launch in flight, if it was asked after the end.
-    outcome: Mutex<Option<Result<()>>>,
-    last_micros: AtomicU64,
-    /// Whether the graph ends in a signal node.
-    signals: bool,
-    polls: AtomicU32,
+    launch: Launch,
     prints: bool,
     /// Whether it has conditional nodes, and whether any is a loop.
     steers: bool,
     loops: bool,
-    /// What a launch of such a graph has until it is over.
-    flight: Mutex<Option<(Turn, Option<Looping>)>>,
-    /// Its turn has not come. Whoever polls it launches it when that does.
-    is_waiting: AtomicBool,
-}
-
-impl Interrupt for Stream {
-    fn interrupt(&self) {
-        self.set_cancelled(true);
-    }
 }
 
 impl GpuGraph {
@@ -92,6 +74,8 @@ impl GpuGraph {
             .unwrap_or_default();
         workspaces.resize_with(workspaces.len().max(layout.workspaces.len()), Workspace::default);
         if steers {
+            // Its pieces need this kernel, and loading it then could wait for an endless loop.
+            stream.signal()?;
             let bytes = size_of_val(layout.scratch.as_slice());
             scratch.reserve(device, bytes)?;
             // SAFETY: it has room, and no graph is using it.
@@ -102,20 +86,16 @@ impl GpuGraph {
             gpu,
             workspaces,
             graph: Mutex::default(),
+            pieces: Mutex::default(),
             scratch,
             stamps,
             layout,
             stale_fusions: Vec::new(),
             stream: stream.into(),
-            outcome: Mutex::default(),
-            last_micros: 0.into(),
-            signals: false,
-            polls: 0.into(),
+            launch: Launch::default(),
             prints: false,
             steers,
             loops,
-            flight: Mutex::default(),
-            is_waiting: false.into(),
         })
     }
 
@@ -169,26 +149,66 @@ impl GpuGraph {
         })
     }
 
-    /// Lends what a node does.
-    fn with_chain<R>(&self, number: usize, lend: impl FnOnce(&[Operation]) -> R) -> Result<R> {
-        match &self.layout.nodes[number].kind {
-            Kind::Task(task) if task.routine.is_some() => {
-                Ok(lend(task.routine.as_ref().map_or(&[], |routine| &routine.chain)))
-            }
-            _ => Ok(lend(&[self.operation(number)?])),
+    /// Lends what a node does, in the whole graph or else `in_piece`.
+    fn with_chain<R>(
+        &self,
+        (number, in_piece): (usize, bool),
+        lend: impl FnOnce(&[Operation]) -> R,
+    ) -> Result<R> {
+        if let Kind::Task(task) = &self.layout.nodes[number].kind
+            && let Some(routine) = &task.routine
+        {
+            return Ok(lend(&routine.chain));
         }
+        Ok(lend(&[match self.operation(number)? {
+            Operation::Helper(helper) if in_piece => Operation::Helper(self.stream.to_host(helper)),
+            operation => operation,
+        }]))
     }
 
-    /// Brings a node of the live graph up to date, or else gives that graph up.
+    /// Instantiates the whole graph, or else the `piece` that has these nodes.
+    fn make(&self, piece: Option<&[u32]>) -> Result<Graph> {
+        let mut graph = Graph::new(self.gpu, self.layout.is_optimised)?;
+        let mut add = |number, within, after: &[u32]| {
+            // SAFETY: as in `update`.
+            self.with_chain((number, piece.is_some()), |chain| unsafe {
+                graph.add(within, after, chain)
+            })?
+        };
+        let nodes = &self.layout.nodes;
+        match piece {
+            None => (0..)
+                .zip(nodes)
+                .try_for_each(|(number, Node { at, .. })| add(number, at.within, &at.after)),
+            // The nodes of other pieces are over before it starts.
+            Some(own) => own.iter().try_for_each(|&number| {
+                let after = nodes[number as usize].at.after.iter();
+                let places = after.filter_map(|node| Some(own.binary_search(node).ok()? as u32));
+                add(number as usize, None, &Vec::from_iter(places))
+            }),
+        }?;
+        graph.instantiate(&self.stream).map(|()| graph)
+    }
+
+    /// Brings a node up to date in each live graph that has it, or else gives that graph up.
     fn update(&self, number: usize) -> Result<()> {
-        let mut graph = lock(&self.graph);
-        if let Some(live) = &mut *graph
-            // SAFETY: the operations point to the arguments that were prepared for their kernels.
-            && !self.with_chain(number, |chain| unsafe { live.update(number, chain) })?
+        let update = |graph: &mut Option<Graph>, place, in_piece| {
+            if let Some(live) = graph
+                // SAFETY: the operations point to the arguments that were prepared for their kernels.
+                && !self.with_chain((number, in_piece), |chain| unsafe { live.update(place, chain) })?
+            {
+                *graph = None;
+            }
+            Ok(())
+        };
+        if self.steers
+            && let Some(pieces) = &mut *lock(&self.pieces)
+            && let Piece { nodes, graph, .. } = pieces.get((&self.layout.nodes[number].at).into())
+            && let Ok(place) = nodes.binary_search(&(number as u32))
         {
-            *graph = None;
+            update(graph, place, true)?;
         }
-        Ok(())
+        update(&mut lock(&self.graph), number, false)
     }
 
     /// Makes the chains of the routines that are stale, or whose workspace has `moved`, and returns
@@ -310,135 +330,13 @@ impl GpuGraph {
         }
         let mut graph = lock(&self.graph);
         if graph.is_none() {
-            let instantiate = || {
-                let mut graph = Graph::new(self.gpu, self.layout.is_optimised)?;
-                for (number, Node { at, .. }) in self.layout.nodes.iter().enumerate() {
-                    // SAFETY: as in `update`.
-                    self.with_chain(number, |chain| unsafe {
-                        graph.add(at.within, &at.after, chain)
-                    })??;
-                }
-                graph.instantiate(&self.stream).map(|()| graph)
-            };
-            *graph = Some(instantiate().map_err(|error| self.layout.suspect_all(error))?);
+            *graph = Some(self.make(None).map_err(|error| self.layout.suspect_all(error))?);
         }
-        self.signals = graph.as_ref().is_some_and(|graph| graph.signals);
         Ok(())
     }
 
     /// That of its launches.
     pub(super) fn stream(&self) -> &Stream {
         &self.stream
-    }
-
-    /// # Safety
-    ///
-    /// The graph is up to date, and the run holds its data until the launch is over.
-    pub(super) unsafe fn launch(&self, stop: &Stop) -> Result<()> {
-        if self.loops {
-            self.stream.set_cancelled(false);
-            stop.listen(&self.stream);
-            stop.check()?;
-        }
-        let flight =
-            self.steers.then(|| (Turn::new(self.gpu.number), self.loops.then(Looping::new)));
-        if flight.as_ref().is_none_or(|(turn, _)| turn.has_come()) {
-            // SAFETY: the caller's promise.
-            unsafe { self.launch_now() }.map_err(|error| self.layout.suspect_all(error))?;
-        } else {
-            self.is_waiting.store(true, Relaxed);
-        }
-        if flight.is_some() {
-            *lock(&self.flight) = flight;
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    ///
-    /// That of [`launch`](Self::launch).
-    unsafe fn launch_now(&self) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { lock(&self.graph).as_mut().expect("it was instantiated").launch(&self.stream) }
-    }
-
-    /// Whether it has yet to get its turn. It has its outcome at once if the launch then fails, or if
-    /// its loops are cancelled meanwhile.
-    fn awaits_turn(&self) -> bool {
-        if !self.is_waiting.load(Relaxed) {
-            return false;
-        }
-        let outcome = if self.loops && self.stream.is_cancelled() {
-            Some(Ok(()))
-        } else if lock(&self.flight).as_ref().is_some_and(|(turn, _)| !turn.has_come()) {
-            return true;
-        } else {
-            // SAFETY: only `launch` makes it wait, and the promise given there lasts until it is over.
-            unsafe { self.launch_now() }.err().map(Err)
-        };
-        self.is_waiting.store(false, Relaxed);
-        *lock(&self.outcome) = outcome;
-        false
-    }
-
-    /// # Safety
-    ///
-    /// The launch is over.
-    pub(super) unsafe fn finish(&self) -> Result<()> {
-        if self.steers {
-            *lock(&self.flight) = None;
-        }
-        let cancelled = self.loops && self.stream.is_cancelled();
-        let outcome = lock(&self.outcome).take().unwrap_or(Ok(()));
-        let outcome =
-            outcome.and_then(|()| if self.prints { self.stream.flush_prints() } else { Ok(()) });
-        // SAFETY: the caller's promise.
-        let panic = outcome.and_then(|()| unsafe { self.stream.take_panic(cancelled) });
-        let panic = panic.map_err(|error| self.layout.suspect_all(error))?;
-        if panic.is_some() || cancelled {
-            // SAFETY: the caller's promise.
-            self.workspaces.iter().try_for_each(|workspace| unsafe { workspace.recover() })?;
-        }
-        let Some(panic) = panic else {
-            return if cancelled { Err(Error::cancelled()) } else { Ok(()) };
-        };
-        // SAFETY: the run still holds the data.
-        Err(unsafe { self.layout.error_of(panic) })
-    }
-}
-
-impl Pending for GpuGraph {
-    fn is_over(&self) -> bool {
-        if self.awaits_turn() {
-            return false;
-        }
-        if self.stream.has_signalled() {
-            return true;
-        }
-        // After a fault no signal comes. Only one thread polls at a time.
-        let polls = self.polls.load(Relaxed).wrapping_add(1);
-        self.polls.store(polls, Relaxed);
-        if self.signals && !polls.is_multiple_of(POLLS_PER_QUERY) {
-            return false;
-        }
-        let mut outcome = lock(&self.outcome);
-        if outcome.is_none() {
-            *outcome = self.stream.poll();
-        }
-        outcome.is_some()
-    }
-
-    fn last_micros(&self) -> &AtomicU64 {
-        &self.last_micros
-    }
-
-    fn wait(&self) {
-        while self.awaits_turn() {
-            std::thread::sleep(NAP);
-        }
-        // If waiting itself failed the work may still be running, so the stream has the last word.
-        let _ = self.stream.wait();
-        let mut outcome = lock(&self.outcome);
-        *outcome = outcome.take().or_else(|| self.stream.poll());
     }
 }
