@@ -75,6 +75,8 @@ pub(crate) struct Recipe {
     pub(crate) steers: bool,
     /// It waits for the bus, so a few blocks go through all the tiles.
     pub(crate) streams: bool,
+    /// The step whose destination in the host's memory the warps are lined up with, if it streams.
+    pub(crate) download: Option<usize>,
 }
 
 /// A column while a recipe is being made.
@@ -97,8 +99,10 @@ impl Recipe {
         let (values, actions, is_serial) = (Vec::new(), Vec::new(), tasks[0].len == 1);
         let lanes = lanes(tasks);
         let streams = lanes.is_some() && tasks.iter().any(|task| task.crossing.is_some());
+        let download =
+            tasks.iter().rposition(|task| streams && task.crossing == Some(Crossing::Download));
         let mut recipe =
-            Self { values, actions, consumer: None, lanes, is_serial, steers, streams };
+            Self { values, actions, consumer: None, lanes, is_serial, steers, streams, download };
         if !is_serial {
             let unstored = recipe.add(0, tasks, temporaries);
             return (recipe, unstored);

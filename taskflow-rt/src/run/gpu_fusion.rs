@@ -5,7 +5,6 @@ use super::fused_kernel::FusedKernel;
 use crate::check;
 use crate::cuda::{Function, Gpu, Helper, Operation};
 use crate::describe::{ArgBytes, Arguments, Role};
-use crate::device::Device;
 use crate::error::Result;
 use crate::optimise::{Recipe, Word};
 use gpu_kernels::kernel::{self, Grid, THREADS, Walk};
@@ -78,14 +77,13 @@ impl GpuFusion {
         if arguments.role == Role::Copy {
             call.args.grow(Layout::new::<[u64; 2]>());
             for (position, data) in arguments.data() {
-                let (address, storage) =
-                    (data.region.for_kernel(setting.gpu)?, &data.region.storage);
+                let address = data.region.for_kernel(setting.gpu)?;
                 call.args.write(position * size_of::<u64>(), address);
-                let is_download =
-                    position == 1 && storage.device.as_ref().and_then(Device::as_gpu).is_none();
-                if let Some(lanes) = self.recipe.lanes.filter(|_| is_download) {
-                    self.skew =
-                        address.addr().wrapping_neg() % BUS_LINE / (lanes * storage.element_size);
+                if let (Some(lanes), 1) = (self.recipe.lanes, position)
+                    && self.recipe.download == Some(step)
+                {
+                    let bytes = lanes * data.region.storage.element_size;
+                    self.skew = address.addr().wrapping_neg() % BUS_LINE / bytes;
                 }
             }
         }
