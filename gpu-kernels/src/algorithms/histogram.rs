@@ -7,7 +7,8 @@ use super::collective::{rolled, share, sync_block, sync_warp, warp};
 use super::movement::SPAN;
 use super::rows::{fold_row, fold_step, row_len, step_len};
 use super::source::{Source, Store};
-use super::tuning::{SHARED_BINS, counting_blocks, has_bins_for_lanes};
+use super::tuning::{SHARED_BINS, counting_blocks, group, has_bins_for_lanes};
+use crate::kernel::VECTOR_BYTES;
 use crate::kernel::sequence::Sequence;
 use crate::kernel::stage::{Run, Stage, THREADS};
 use crate::{DeviceCopy, Zeroable, intrinsics};
@@ -115,21 +116,39 @@ impl<T: DeviceCopy, C: Counter, B: Binning<T>> Histogram<T, C, B> {
         (blocks, Tally { copies, board: None })
     }
 
+    /// The source's whole vectors, if its elements are so small that a lane would take long over part
+    /// of one, and else all of it. Also returns this thread's one of the elements that are left out.
+    #[inline(always)]
+    unsafe fn trimmed(&self) -> (Sequence<T>, Option<T>) {
+        let Sequence { address, len, .. } = self.source;
+        if size_of::<T>() > 2 || !self.source.is_dense() {
+            return (self.source, None);
+        }
+        let head = len.min(address.addr().wrapping_neg() % VECTOR_BYTES / size_of::<T>());
+        let (own, whole) = (rank() as usize, (len - head) / group::<T>() * group::<T>());
+        let index = if own < head { own } else { own + whole };
+        // SAFETY: the caller's promise, and the test.
+        let loose = (block() == 0 && index < len).then(|| unsafe { *address.add(index) });
+        (Sequence { address: address.wrapping_add(head), len: whole, ..self.source }, loose)
+    }
+
     /// Calls `count` with the bins of this thread's elements. The warps take steps by turns, unless
     /// most would get none, and then the rows that are left, from the last warp on.
     #[inline(always)]
     unsafe fn each_bin(&self, count: impl Fn(usize)) {
         let add = |_, _, item| self.binning.each_bin(item, &count);
         let (warps, own) = (blocks() * WARPS as usize, block() * WARPS as usize + warp() as usize);
-        let steps =
-            Some(self.source.len / step_len::<T>()).filter(|steps| 2 * steps > warps).unwrap_or(0);
-        let rest = steps * step_len::<T>() + (warps - 1 - own) * row_len::<T>();
         // SAFETY: the caller's promise, and those steps are whole.
         unsafe {
-            rolled(own..steps, warps, |step| _ = fold_step(&self.source, step, &add));
-            rolled(rest..self.source.len, warps * row_len::<T>(), |first| {
-                _ = fold_row(&self.source, first, &add)
+            let (source, loose) = self.trimmed();
+            let steps =
+                Some(source.len / step_len::<T>()).filter(|steps| 2 * steps > warps).unwrap_or(0);
+            let rest = steps * step_len::<T>() + (warps - 1 - own) * row_len::<T>();
+            rolled(own..steps, warps, |step| _ = fold_step(&source, step, &add));
+            rolled(rest..source.len, warps * row_len::<T>(), |first| {
+                _ = fold_row(&source, first, &add)
             });
+            loose.into_iter().for_each(|item| self.binning.each_bin(item, &count));
         }
     }
 
@@ -198,25 +217,29 @@ impl<T: DeviceCopy, C: Counter, B: Binning<T>> Stage for (Histogram<T, C, B>, Ta
                 });
             }
             let (drawn, own) = (board.map_or(0, |board| board.draw()), dynamic::<u32>());
-            let counter = |bin: usize, copy: u32| {
-                own.add((bin as u32).wrapping_mul(copies).wrapping_add(copy & (copies - 1)) as usize)
+            let (len, stride) = (bins.len as u32, copies.wrapping_mul(size_of::<u32>() as u32));
+            let counter = |bin: u32, copy: u32| {
+                own.add((copy & (copies - 1)) as usize).byte_add(bin.wrapping_mul(stride) as usize)
             };
             // One more bin takes all that are beyond the last, which saves a branch for each element.
-            let (len, beyond) =
-                (bins.len as u32, if B::IS_BOUNDED { usize::MAX } else { bins.len });
+            let clamped = |bin: usize| match B::IS_BOUNDED {
+                true => bin as u32,
+                false => len.min(bin.try_into().unwrap_or(u32::MAX)),
+            };
             share::<THREADS>(0, (len + 1) * copies, |at| *own.add(at) = 0);
             sync_block();
             if let (0, Some(board)) = (warp(), board) {
                 histogram.clear(board, Ticket::new(broadcast(Some(drawn), 0)));
             }
-            histogram.each_bin(|bin| Counter::add(counter(bin.min(beyond), lane()), 1));
+            histogram.each_bin(|bin| Counter::add(counter(clamped(bin), lane()), 1));
             match board {
                 Some(board) => await_clearing(board, drawn, run),
                 None => sync_block(),
             }
-            B::require(*counter(bins.len, lane()) == 0);
+            B::require(*counter(len, lane()) == 0);
             share::<THREADS>(0, len, |bin| {
-                let counts = (0..copies).map(|copy| *counter(bin, copy.wrapping_add(lane())));
+                let counts =
+                    (0..copies).map(|copy| *counter(bin as u32, copy.wrapping_add(lane())));
                 let count = counts.fold(0, u32::wrapping_add);
                 if count > 0 {
                     Counter::add(bins.at(bin), count as usize);
