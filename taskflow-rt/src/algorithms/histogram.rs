@@ -15,7 +15,7 @@ use gpu_kernels::kernel::sequence::{Misfit, Overwrites, Reads};
 
 /// On the CPU, a thread's share is cut into chunks of so many elements for each bin. A slow thread
 /// then holds up the others less.
-const COUNTS_PER_BIN: usize = 1024;
+const COUNTS_PER_BIN: usize = 128;
 
 /// Sets each of the `bins` to the number of elements for which `bin` gives its index.
 ///

@@ -9,9 +9,12 @@ use crossbeam_utils::{Backoff, CachePadded};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
 
 /// The helpers that each thread calls in, so that none spends long on waking others.
 const FAN_OUT: usize = 3;
+/// How long a step waits awake for its last parts. Being woken can take a third of this.
+const SPINNING: Duration = Duration::from_micros(100);
 
 /// The threads that one step may spread over.
 #[derive(Clone, Copy)]
@@ -80,7 +83,8 @@ impl Parts {
 
     fn wait(&self) -> Option<Unwind> {
         let (backoff, is_over) = (Backoff::new(), || self.ended.load(Acquire) == self.count);
-        while !is_over() && !backoff.is_completed() {
+        let start = Instant::now();
+        while !is_over() && start.elapsed() < SPINNING {
             backoff.snooze();
         }
         let panics = self.all_ended.wait_while(lock(&self.panics), |_| !is_over());
