@@ -153,25 +153,25 @@ impl OnJob<'_> {
                 // SAFETY: a step has its child to itself, and the child ends before the run.
                 let begun = unsafe { child.schedule().begin(stop, Then::Resume(resume)) };
                 child.schedule().within.store(self.within.get(), Relaxed);
-                return Some(
-                    begun.map_or(resume, |action| Item { job: JobRef::new(child), action }),
-                );
+                Some(begun.map_or(resume, |action| Item { job: JobRef::new(child), action }))
             }
-            Started::Paused(place) => return place.arrive().then_some(resume),
+            Started::Paused(place) => place.arrive().then_some(resume),
             Started::Outside(work) => {
                 // SAFETY: the work is borrowed from the job, which the unfinished step keeps alive.
                 seat.arena.add_wait(unsafe { Wait::new(work, resume) });
-                if !seat.queue.is_empty() {
+                // Workers poll first, so steps that go on with short outside work could keep these out.
+                let posted = seat.arena.take_posted();
+                if posted.is_some() || !seat.queue.is_empty() {
                     seat.share_out();
                 }
+                posted
             }
             Started::Yielded => {
                 post(seat.arena, resume);
                 // Workers look at what is posted first, so the ranked steps need a turn of their own.
-                return seat.arena.ranked.pop();
+                seat.arena.ranked.pop()
             }
         }
-        None
     }
 
     /// Offers ready steps of a job that has priorities.
