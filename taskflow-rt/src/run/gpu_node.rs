@@ -229,18 +229,24 @@ impl Layout {
         self.push(site, at, Kind::Steer(steering), true)
     }
 
+    /// The same position, after the last conditional node of its body.
+    pub(super) fn in_row(&self, mut at: Position) -> Position {
+        let last = self.conditionals.get(&at.within).copied();
+        at.after.extend(last.filter(|_| at.conditional != last));
+        Position { conditional: last, ..at }
+    }
+
     /// A steering kernel and its conditional node. Returns that node and the position after it.
     fn conditional(
         &mut self,
         site: Site,
-        mut at: Position,
+        at: Position,
         steering: Steering,
         conditional: Conditional,
     ) -> (u32, Position) {
         let target = self.nodes.len() as u32 + 1;
-        let last = self.conditionals.insert(at.within, target);
-        at.after.extend(last.filter(|_| at.conditional != last));
-        at.conditional = last;
+        let at = self.in_row(at);
+        self.conditionals.insert(at.within, target);
         let at =
             self.push(site, at, Kind::Steer(Steering { target: Some(target), ..steering }), true);
         let end = self.push(site, at, Kind::Conditional(conditional), true);

@@ -78,7 +78,9 @@ impl Level {
                 || control.is_some_and(|control| matches!(control.form, Form::Nest));
             let stamped = if nodeless && control.is_none() { None } else { layout.span() };
             let stamp = |ends| stamped.map(|span| Stamp { span, ends });
-            let at = layout.stamp(site, at, stamp(false));
+            // The span of a loop or a branch leaves out its wait for the one before.
+            let decides = control.is_some_and(|control| control.key.is_some());
+            let at = layout.stamp(site, if decides { layout.in_row(at) } else { at }, stamp(false));
             let node = if nodeless { u32::MAX } else { layout.nodes.len() as u32 };
             self.seat(unit, Seat { node, ..bound.seat });
 
