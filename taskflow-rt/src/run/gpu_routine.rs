@@ -28,7 +28,7 @@ pub(super) struct GpuRoutine {
     kept: Vec<Box<dyn Any + Send + Sync>>,
 }
 
-// SAFETY: its pointers lead to what it owns, and are only followed under the lock of its graph.
+// SAFETY: its pointers lead to what it owns, and are only followed to make or update a node, under a lock.
 unsafe impl Send for GpuRoutine {}
 // SAFETY: as above.
 unsafe impl Sync for GpuRoutine {}

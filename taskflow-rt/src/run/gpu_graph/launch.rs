@@ -83,6 +83,7 @@ impl GpuGraph {
     fn with_piece(&self, cut: Cut, lend: impl FnOnce(&mut Graph) -> Result<()>) -> Result<()> {
         let mut pieces = lock(&self.pieces);
         let piece = pieces.get_or_insert_with(|| Pieces::of(&self.layout.nodes)).get(cut);
+        let piece = piece.expect("the first has a steering kernel, and `after` names the others");
         match &mut piece.graph {
             Some(graph) => lend(graph),
             none => lend(none.insert(self.make(Some(&piece.nodes))?)),

@@ -203,7 +203,8 @@ impl GpuGraph {
         };
         if self.steers
             && let Some(pieces) = &mut *lock(&self.pieces)
-            && let Piece { nodes, graph, .. } = pieces.get((&self.layout.nodes[number].at).into())
+            && let Some(Piece { nodes, graph, .. }) =
+                pieces.get((&self.layout.nodes[number].at).into())
             && let Ok(place) = nodes.binary_search(&(number as u32))
         {
             update(graph, place, true)?;

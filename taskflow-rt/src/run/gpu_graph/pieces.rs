@@ -31,7 +31,7 @@ pub(super) struct Piece {
     pub(super) graph: Option<Graph>,
 }
 
-/// None of them is empty.
+/// Those that do anything.
 pub(super) struct Pieces(FxHashMap<Cut, Piece>);
 
 impl Pieces {
@@ -44,11 +44,13 @@ impl Pieces {
                 _ => piece.nodes.push(number),
             }
         }
+        let works = |&node: &u32| !matches!(nodes[node as usize].kind, Kind::Join);
+        pieces.retain(|_, piece| piece.nodes.iter().any(works));
         Self(pieces)
     }
 
-    pub(super) fn get(&mut self, cut: Cut) -> &mut Piece {
-        self.0.get_mut(&cut).expect("it has a node")
+    pub(super) fn get(&mut self, cut: Cut) -> Option<&mut Piece> {
+        self.0.get_mut(&cut)
     }
 
     /// The piece to launch once this one is over, given the last `choice` of a steering kernel.
