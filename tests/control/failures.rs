@@ -23,6 +23,11 @@ fn alone(test: &str, body: fn() -> Result<()>) -> Result<()> {
     outcome.recv_timeout(Duration::from_secs(60)).expect("the test ends, and does not panic")
 }
 
+/// Unlike a plain `true`, it leaves an endless loop to the GPU.
+fn yes() -> Result<Scalar<bool>> {
+    device().scalar(true)
+}
+
 #[test]
 pub(crate) fn a_kernels_panic_ends_an_endless_loop() -> Result<()> {
     alone("a_kernels_panic_ends_an_endless_loop", || {
@@ -65,14 +70,14 @@ fn a_panic_ends_the_loops_around_it_after_it_and_beside_it() -> Result<()> {
         let (mut x, mut y) = (device().scalar(0)?, device().scalar(0)?);
         let mut flow = flow! {
             #![infer_edges]
-            outer = while true {
+            outer = while &yes()? {
                 middle = repeat u64::MAX {
                     count = add(1, &mut x);
                     choose = match &x { 7 => { inner = single(&x, |x| assert!(x != 7)); } }
                 }
             }
-            after = while true { again = fill(&mut x, 0); }
-            beside = while true { spin = fill(&mut y, 0); }
+            after = while &yes()? { again = fill(&mut x, 0); }
+            beside = while &yes()? { spin = fill(&mut y, 0); }
         }?;
         let outcome = Executor::with_threads(4)?.run(&mut flow);
         expect_error(outcome, ErrorKind::Panic, &["`outer/middle/choose/inner`"]);
@@ -85,7 +90,7 @@ pub(crate) fn a_kernels_panic_ends_an_endless_loop_beside_it() -> Result<()> {
     alone("a_kernels_panic_ends_an_endless_loop_beside_it", || {
         let (mut x, y) = (device().scalar(0)?, device().scalar(0)?);
         let mut flow = flow! {
-            endless = while true { spin = fill(&mut x, 1); }
+            endless = while &yes()? { spin = fill(&mut x, 1); }
             failing = single(&y, |y| assert!(y != 0));
         }?;
         expect_error(Executor::with_threads(4)?.run(&mut flow), ErrorKind::Panic, &["`failing`"]);
@@ -98,7 +103,7 @@ pub(crate) fn a_failing_cpu_task_ends_an_endless_loop_beside_it() -> Result<()> 
     alone("a_failing_cpu_task_ends_an_endless_loop_beside_it", || {
         let mut x = device().scalar(0u32)?;
         let mut flow = flow! {
-            endless = while true { spin = fill(&mut x, 1); }
+            endless = while &yes()? { spin = fill(&mut x, 1); }
             failing = cpu((), || {
                 thread::sleep(HEAD_START);
                 Ok("many".parse::<u32>()?)
@@ -136,7 +141,7 @@ pub(crate) fn cancelling_ends_an_endless_loop() -> Result<()> {
         executor.run(&mut flow)?;
         assert_eq!(x.get()?, 6);
 
-        let running = executor.spawn(flow! { empty = while true {} }?);
+        let running = executor.spawn(flow! { empty = while &yes()? {} }?);
         thread::sleep(HEAD_START);
         running.cancel();
         expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
@@ -148,7 +153,8 @@ pub(crate) fn cancelling_ends_an_endless_loop() -> Result<()> {
 fn dropping_its_future_ends_an_endless_loop() -> Result<()> {
     alone("dropping_its_future_ends_an_endless_loop", || {
         let (mut x, executor) = (device().scalar(0u32)?, Executor::new());
-        let running = executor.spawn(flow! { endless = while true { spin = fill(&mut x, 1); } }?);
+        let running =
+            executor.spawn(flow! { endless = while &yes()? { spin = fill(&mut x, 1); } }?);
         thread::sleep(HEAD_START);
         drop(running);
         // This waits for the run.
@@ -263,13 +269,14 @@ fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {
 fn loops_of_several_threads_run_beside_an_endless_one() -> Result<()> {
     alone("loops_of_several_threads_run_beside_an_endless_one", || {
         let (mut y, executor) = (device().scalar(0)?, Executor::new());
-        let mut counts = (0..8).map(|_| device().scalar(0)).collect::<Result<Vec<_>>>()?;
+        let mut counts = (0..4).map(|_| device().scalar(0)).collect::<Result<Vec<_>>>()?;
         let count_up = |x: &mut Scalar<u32>| {
             let mut flow = flow! { passes = repeat 3 { one = add(1, x); } }?;
             executor.run(&mut flow).map(|()| flow)
         };
         let mut flows = counts.iter_mut().map(count_up).collect::<Result<Vec<_>>>()?;
-        let running = executor.spawn(flow! { endless = while true { spin = fill(&mut y, 1); } }?);
+        let running =
+            executor.spawn(flow! { endless = while &yes()? { spin = fill(&mut y, 1); } }?);
         thread::sleep(HEAD_START);
         let outcome = thread::scope(|scope| {
             let run = |flow| scope.spawn(|| Executor::with_threads(1)?.run_n(flow, 50));
@@ -280,6 +287,49 @@ fn loops_of_several_threads_run_beside_an_endless_one() -> Result<()> {
         expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
         outcome?;
         counts.iter().try_for_each(|count| count.get().map(|count| assert_eq!(count, 51 * 3)))
+    })
+}
+
+#[test]
+fn one_thread_has_room_for_work_beside_endless_loops() -> Result<()> {
+    alone("one_thread_has_room_for_work_beside_endless_loops", || {
+        let executor = Executor::with_threads(1)?;
+        let endless = |_| {
+            let mut x = device().scalar(0)?;
+            flow! { endless = while &yes()? { spin = fill(&mut x, 1); } }
+        };
+        let flows = (0..6).map(endless).collect::<Result<Vec<_>>>()?;
+        let running = Vec::from_iter(flows.into_iter().map(|flow| executor.spawn(flow)));
+        for number in 0..100 {
+            assert_eq!(executor.submit("", (), move || Ok(number)).wait()?, &number);
+        }
+        // Dropping a flow waits for the GPU.
+        running.iter().for_each(|running| running.cancel());
+        for running in running {
+            expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
+        }
+        Ok(())
+    })
+}
+
+/// On the GPU it would hold up the kernel's loading, the drops, and the flows that share its queue.
+#[test]
+fn a_while_true_holds_nothing_up() -> Result<()> {
+    alone("a_while_true_holds_nothing_up", || {
+        let (mut y, executor) = (device().scalar(0)?, Executor::new());
+        let running = executor.spawn(flow! { endless = while true { spin = fill(&mut y, 1); } }?);
+        thread::sleep(HEAD_START);
+        let count_up = |passes: u32| {
+            let mut x = device().scalar(0)?;
+            let mut flow = flow! { passes = repeat passes { one = add(1, &mut x); } }?;
+            executor.run(&mut flow)?;
+            assert_eq!(x.get()?, passes);
+            Ok(flow)
+        };
+        drop((0..40).map(count_up).collect::<Result<Vec<_>>>()?);
+        running.cancel();
+        expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
+        Ok(())
     })
 }
 

@@ -144,8 +144,12 @@ impl Bound {
                 .filter_map(|(_, region, _)| region.storage.device.as_ref()?.as_gpu());
             devices.all(|other| other == gpu)
         };
+        // A `while true` would keep the driver's queue, and all that waits for the GPU, for ever.
+        let may_end =
+            !matches!(control.form, Form::While) || self.arguments.data().next().is_some();
         let can_steer = matches!(control.form, Form::Nest)
             || (gpu.steers
+                && may_end
                 && self.arguments.role == Role::Condition
                 && self
                     .arguments
