@@ -2,7 +2,7 @@
 
 use crate::measure::{Bench, Result, inputs, time, verify};
 use taskflow_rt::prelude::*;
-use taskflow_rt_suite::turn::take_turn;
+use taskflow_rt_suite::turn::Holder;
 
 const SAMPLES: usize = 21;
 
@@ -80,11 +80,12 @@ fn passes(bench: &Bench, executor: &Executor, device: &Device) -> Result {
         verify(&x.to_vec()?, |_| (SAMPLES * PASSES) as u32)?;
         let figure = format!("µs a pass of {name}{how}");
         bench.report.add_figure("cost-pass", PASSES, &figure, us / PASSES as f64);
-        Ok(())
+        Result::Ok(())
     };
     loops.iter_mut().try_for_each(|flow| measure(flow, ""))?;
-    let _turn = take_turn(device)?;
-    loops[..3].iter_mut().try_for_each(|flow| measure(flow, ", steered by the host"))
+    let holder = Holder::new(device)?;
+    loops[..3].iter_mut().try_for_each(|flow| measure(flow, ", steered by the host"))?;
+    Ok(holder.end()?)
 }
 
 fn spawning(bench: &Bench, executor: &Executor, device: &Device) -> Result {

@@ -4,21 +4,21 @@
 
 use std::fmt::Debug;
 use std::process::{Command, Output};
-use std::sync::Once;
+use std::sync::OnceLock;
 use taskflow_rt::prelude::*;
 use taskflow_rt::{Error, ErrorKind, Result, Task};
-use taskflow_rt_suite::turn::take_turn;
+use taskflow_rt_suite::turn::Holder;
 
 /// The device under test. With the `gpu` feature, having no GPU is a failure.
 pub(crate) fn device() -> Device {
-    static TURN: Once = Once::new();
+    static HOLDER: OnceLock<Holder> = OnceLock::new();
     let device = if cfg!(feature = "gpu") {
         Device::gpu(0).expect("the `gpu` feature needs a GPU")
     } else {
         Device::cpu()
     };
     if std::env::var_os(WITHOUT_TURN.0).is_some() {
-        TURN.call_once(|| std::mem::forget(take_turn(&device).unwrap()));
+        HOLDER.get_or_init(|| Holder::new(&device).unwrap());
     }
     device
 }

@@ -45,11 +45,11 @@ fn main() -> Result<()> {
     println!("cpu: {:?}", x.to_vec()?);
 
     if let Some(count) = std::env::args().nth(1) {
-        let live = unsafe { libloading::Library::new("libcuda.so") }.unwrap();
-        let live = unsafe { live.get::<extern "C" fn() -> isize>("live") }.unwrap();
-        let before = live();
+        let driver = unsafe { libloading::Library::new("libcuda.so") }.unwrap();
+        let read = |name: &str| unsafe { driver.get::<extern "C" fn() -> isize>(name) }.unwrap()();
+        let before = (read("live"), read("launches"));
         (0..count.parse().unwrap()).try_for_each(|_: u32| work(&Device::gpu(0)?))?;
-        println!("left: {}", live() - before);
+        println!("left: {}, launches: {}.", read("live") - before.0, read("launches") - before.1);
     }
     Ok(())
 }
@@ -104,7 +104,8 @@ fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
     driven.run(&[], &[], &["work: Ok"]);
 
     install(&driven.0, "whole");
-    driven.run(&[], &["100"], &["work: Ok", "left: 0"]);
+    // Each of the four runs launches the first graph whole, and the second in two pieces.
+    driven.run(&[], &["100"], &["work: Ok", "left: 0, launches: 1200."]);
     each_call_fails_in_turn(&driven);
 }
 

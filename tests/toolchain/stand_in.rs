@@ -2,8 +2,8 @@
 //! graphs do nothing.
 //!
 //! The call whose number is `FAIL` fails, and with `STICKY` so do all after it. `live` counts what has
-//! been made and not destroyed. `--cfg older` leaves out the newer functions, and `--cfg broken` one that
-//! every driver has.
+//! been made and not destroyed, and `launches` those of graphs. `--cfg older` leaves out the newer functions,
+//! and `--cfg broken` one that every driver has.
 
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
 
 static CALLS: AtomicUsize = AtomicUsize::new(0);
 static LIVE: AtomicIsize = AtomicIsize::new(0);
+static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 static BODIES: [usize; 8] = [1; 8];
 
 unsafe extern "C" {
@@ -33,6 +34,11 @@ fn fails(name: &str) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn live() -> isize {
     LIVE.load(SeqCst)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn launches() -> usize {
+    LAUNCHES.load(SeqCst)
 }
 
 fn made() -> usize {
@@ -165,7 +171,7 @@ functions! {
     cuGraphExecKernelNodeSetParams_v2() {}
     cuGraphExecMemcpyNodeSetParams() {}
     cuGraphExecChildGraphNodeSetParams() {}
-    cuGraphLaunch() {}
+    cuGraphLaunch() { LAUNCHES.fetch_add(1, SeqCst) }
 
     #[cfg(not(older))]
     cuFuncGetParamInfo() {}
