@@ -145,7 +145,12 @@ impl OnJob<'_> {
     ///
     /// The step has just returned `running`, and `stop` is that of its run.
     #[inline(never)]
-    unsafe fn leave_running(&self, step: u32, running: Started<'_>, stop: &Stop) -> Option<Item> {
+    unsafe fn leave_running(
+        &self,
+        (step, was_resumed): (u32, bool),
+        running: Started<'_>,
+        stop: &Stop,
+    ) -> Option<Item> {
         let (seat, resume) = (self.seat, self.item(Action::Resume(step)));
         match running {
             Started::Done => unreachable!("it is not running"),
@@ -159,8 +164,9 @@ impl OnJob<'_> {
             Started::Outside(work) => {
                 // SAFETY: the work is borrowed from the job, which the unfinished step keeps alive.
                 seat.arena.add_wait(unsafe { Wait::new(work, resume) });
-                // Workers poll first, so steps that go on with short outside work could keep these out.
-                let posted = seat.arena.take_posted();
+                // Workers poll first, so steps that go from one short wait to the next could keep these out.
+                let takes_posted = was_resumed && seat.queue.is_empty();
+                let posted = takes_posted.then(|| seat.arena.take_posted()).flatten();
                 if posted.is_some() || !seat.queue.is_empty() {
                     seat.share_out();
                 }
@@ -306,7 +312,7 @@ impl<'a> Worker<'a> {
                 // SAFETY: a step becomes ready once, when its last predecessor ends, and is resumed
                 // once each time that it has waited. The job is running, as above.
                 unsafe {
-                    let progress = if std::mem::take(&mut resumes) {
+                    let progress = if resumes {
                         job.resume(step, on_job)
                     } else if !stop.is_set() || job.starts_when_stopped() {
                         job.start(step, on_job)
@@ -316,7 +322,7 @@ impl<'a> Worker<'a> {
                     };
                     match progress {
                         Ok(Started::Done) => {}
-                        Ok(running) => return on_job.leave_running(step, running, stop),
+                        Ok(running) => return on_job.leave_running((step, resumes), running, stop),
                         Err(error) => schedule.fail(error),
                     }
                 }
@@ -338,7 +344,7 @@ impl<'a> Worker<'a> {
                     }
                 });
                 let Some(next) = next else { break };
-                step = next;
+                (step, resumes) = (next, false);
             }
             match seat.queue.pop()? {
                 item if item.job.is(job_ref) => action = item.action,
