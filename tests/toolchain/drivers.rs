@@ -1,7 +1,7 @@
 //! Drivers that are absent, old or broken, played by a stand-in library.
 
 use crate::project::{Project, Said};
-use std::{collections::HashSet, process::Command};
+use std::{collections::HashMap, process::Command};
 
 /// With an argument, it makes so many flows, and tells what they leave behind.
 const PROGRAM: &str = r#"
@@ -109,20 +109,28 @@ fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
     each_call_fails_in_turn(&driven);
 }
 
+/// Calls are counted by function, since a slow run adds those of a thread that sleeps on a graph.
 fn each_call_fails_in_turn(driven: &Driven) {
-    let mut seen = HashSet::new();
-    for call in 0.. {
-        let number = call.to_string();
-        let said = driven.run(&[("FAIL", &number)], &[], &[]);
-        let Some(name) = said.text.lines().find_map(|line| line.strip_prefix("failing ")) else {
-            return assert!(call > 100, "the program makes only {call} calls");
-        };
-        // An update that fails makes the graph anew, and a drop has nobody to tell.
-        let is_absorbed = ["SetParams", "Destroy", "Free", "Unregister", "SetCurrent"]
-            .iter()
-            .any(|part| name.contains(part));
+    let (all, mut counts) = (driven.run(&[("LIST", "1")], &[], &[]), HashMap::new());
+    let calls = Vec::from_iter(all.text.lines().filter_map(|line| line.strip_prefix("calling ")));
+    assert!(calls.len() > 100, "{}", all.text);
+    for name in calls {
+        let number = counts.entry(name).and_modify(|count| *count += 1).or_insert(0).to_string();
+        let said = driven.run(&[("FAIL", name), ("NTH", &number)], &[], &[]);
+        // An update that fails makes the graph anew, a drop has nobody to tell, and after a sleep
+        // the stream is asked.
+        let absorbed = [
+            "SetParams",
+            "Destroy",
+            "Free",
+            "Unregister",
+            "SetCurrent",
+            "EventRecord",
+            "EventSync",
+        ];
+        let is_absorbed = absorbed.iter().any(|part| name.contains(part));
         // The first compilation only wakes the driver's compiler, and nothing uses its result.
-        let is_warm_up = name.starts_with("cuLink") && seen.insert(name.to_owned());
+        let is_warm_up = name.starts_with("cuLink") && number == "0";
         let named = format!(
             "{} failed",
             name.trim_end_matches("_v2").replace("cuStreamQuery", "the graph")
@@ -133,7 +141,7 @@ fn each_call_fails_in_turn(driven: &Driven) {
             said.expect(true, &["task `", "cannot pin 80000 bytes"]);
         }
 
-        let said = driven.run(&[("FAIL", &number), ("STICKY", "1")], &[], &[]);
+        let said = driven.run(&[("FAIL", name), ("NTH", &number), ("STICKY", "1")], &[], &[]);
         assert!(is_absorbed || said.text.contains("work: Err("), "{}", said.text);
     }
 }

@@ -1,15 +1,17 @@
 //! A library that plays the NVIDIA driver, and a little of cuBLAS. Its memory is the host's, and its
 //! graphs do nothing.
 //!
-//! The call whose number is `FAIL` fails, and with `STICKY` so do all after it. `live` counts what has
-//! been made and not destroyed, and `launches` those of graphs. `--cfg older` leaves out the newer functions,
-//! and `--cfg broken` one that every driver has.
+//! Of the calls of the function `FAIL`, that whose number is `NTH` fails, and with `STICKY` so do all calls
+//! after it. With `LIST` each call is printed. `live` counts what has been made and not destroyed, and
+//! `launches` those of graphs. `--cfg older` leaves out the newer functions, and `--cfg broken` one that
+//! every driver has.
 
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
 
 static CALLS: AtomicUsize = AtomicUsize::new(0);
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 static LIVE: AtomicIsize = AtomicIsize::new(0);
 static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 static BODIES: [usize; 8] = [1; 8];
@@ -24,11 +26,12 @@ fn setting(name: &str) -> Option<usize> {
 }
 
 fn fails(name: &str) -> bool {
-    let (number, first) = (CALLS.fetch_add(1, SeqCst), setting("FAIL").unwrap_or(usize::MAX));
-    if number == first {
-        println!("failing {name}");
+    if setting("LIST").is_some() {
+        println!("calling {name}");
     }
-    number == first || number > first && setting("STICKY").is_some()
+    let is_due = std::env::var("FAIL").as_deref() == Ok(name)
+        && Some(CALLS.fetch_add(1, SeqCst)) == setting("NTH");
+    HAS_FAILED.fetch_or(is_due, SeqCst) && setting("STICKY").is_some() || is_due
 }
 
 #[unsafe(no_mangle)]
