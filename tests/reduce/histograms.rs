@@ -114,3 +114,15 @@ fn a_bin_beyond_the_last_is_a_panic_as_is_one_in_the_closure() {
         });
     }
 }
+
+#[test]
+fn a_bin_is_beyond_the_last_whatever_its_low_bits() {
+    for (bins, stray) in [(200, 1 << 32), (200, usize::MAX), (5000, 1 << 32)] {
+        with(100, Form::Whole, |case| {
+            let (x, mut counts) = (case.input(&[stray; 100])?, case.device.zeros::<u32>(bins)?);
+            let (mut flow, _) = case.flow(histogram(&x, &mut counts, |bin: usize| bin))?;
+            expect_error(Executor::new().run(&mut flow), ErrorKind::Panic, &["beyond `bins`"]);
+            Ok(())
+        });
+    }
+}
