@@ -17,6 +17,7 @@ impl Holder {
     pub fn new(device: &Device) -> Result<Self> {
         let ((taken, is_taken), (keep, kept)) = (mpsc::channel(), mpsc::channel::<()>());
         let (mut x, executor) = (device.scalar(0)?, Executor::with_threads(1)?);
+        // One thread starts them in this order, and polls only when it has nothing else to do.
         let mut flow = flow! {
             branch = if true { mark = fill(&mut x, 1u8); };
             busy = cpu((), move || {

@@ -141,7 +141,7 @@ pub(crate) fn cancelling_ends_an_endless_loop() -> Result<()> {
         executor.run(&mut flow)?;
         assert_eq!(x.get()?, 6);
 
-        let running = executor.spawn(flow! { empty = while &yes()? {} }?);
+        let running = executor.spawn(flow! { empty = while true {} }?);
         thread::sleep(HEAD_START);
         running.cancel();
         expect_error(running.wait().1, ErrorKind::Cancelled, &[]);

@@ -53,7 +53,7 @@ fn each_problem_is_a_finding_with_advice() {
     }
     examine(&new, "INIT=803", false, &["error    driver: cuInit failed", "reboot", uncounted]);
     examine(&new, "VERSION=11080", false, &["error    driver", "too old: it has CUDA 11.8"]);
-    let lacks = ["CUDA 12.2", "`ForeignModule::kernel`", "host drives loops", "570", counted];
+    let lacks = ["CUDA 12.2", "`ForeignModule::kernel`", "executor drives loops", "570", counted];
     examine(&old, "VERSION=12020", true, &lacks);
 
     let second = ["error    GPU 0: Mock has compute capability 6.0", "compiled for GPU 1", counted];

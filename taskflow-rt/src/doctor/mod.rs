@@ -83,7 +83,7 @@ impl Diagnosis {
         if !cuda::has_newer_graphs()? {
             self.warn(
                 "driver",
-                "it lacks some kinds of graph node and edge, so the host drives loops and branches, \
+                "it lacks some kinds of graph node and edge, so the executor drives loops and branches, \
                  and no launch overlaps the kernel before it",
                 "update it to 570 (CUDA 12.8) or later for speed; results are the same",
             );
@@ -109,7 +109,7 @@ impl Diagnosis {
             ),
         );
         if !gpu.steers && matches!(cuda::has_newer_graphs(), Ok(true)) {
-            let message = "the host drives its loops and branches";
+            let message = "the executor drives its loops and branches";
             self.warn(subject, message, "unset `TASKFLOW_HOST_CONTROL` for speed");
         }
         if !gpu.is_modern && *major >= 9 {
