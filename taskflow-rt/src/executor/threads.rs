@@ -119,7 +119,8 @@ impl Threads<'_> {
             let (item, result) = &mut *lock(&slots[part]);
             *result = item.take().map(&work);
         });
-        slots.iter().filter_map(|slot| lock(slot).1.take()).collect()
+        // Locking would wait for each slot in turn to come from another core.
+        slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
     }
 
     fn each(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
