@@ -4,23 +4,26 @@
 
 use std::fmt::Debug;
 use std::process::{Command, Output};
-use std::sync::OnceLock;
 use taskflow_rt::prelude::*;
 use taskflow_rt::{Error, ErrorKind, Result, Task};
-use taskflow_rt_suite::turn::Holder;
 
 /// The device under test. With the `gpu` feature, having no GPU is a failure.
+#[cfg(feature = "gpu")]
 pub(crate) fn device() -> Device {
+    use std::sync::OnceLock;
+    use taskflow_rt_suite::turn::Holder;
+
     static HOLDER: OnceLock<Holder> = OnceLock::new();
-    let device = if cfg!(feature = "gpu") {
-        Device::gpu(0).expect("the `gpu` feature needs a GPU")
-    } else {
-        Device::cpu()
-    };
+    let device = Device::gpu(0).expect("the `gpu` feature needs a GPU");
     if std::env::var_os(WITHOUT_TURN.0).is_some() {
         HOLDER.get_or_init(|| Holder::new(&device).unwrap());
     }
     device
+}
+
+#[cfg(not(feature = "gpu"))]
+pub(crate) fn device() -> Device {
+    Device::cpu()
 }
 
 /// With this in the environment, no graph of a test gets the GPU's turn, so the host steers them all.
