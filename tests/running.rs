@@ -11,7 +11,7 @@ mod conflicts;
 #[path = "running/promises.rs"]
 mod promises;
 
-use common::{device, expect_error, is_alone, run_alone};
+use common::{device, expect_cancel, expect_error, is_alone, run_alone};
 use std::sync::Arc;
 use std::task::{Context, Waker};
 use taskflow_rt::prelude::*;
@@ -254,9 +254,6 @@ fn endless_loops_and_pipelines_leave_room_for_other_work() -> Result<()> {
     let mut x = device().zeros::<u8>(3)?;
     executor.spawn(flow! { set = fill(&mut x, 1); }?).wait().1?;
     assert_eq!((executor.submit("one", (), || Ok(1)).wait()?, x.to_vec()?), (&1, vec![1; 3]));
-    for running in endless {
-        running.cancel();
-        expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
-    }
+    endless.into_iter().for_each(expect_cancel);
     Ok(())
 }

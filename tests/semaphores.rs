@@ -4,7 +4,7 @@ mod common;
 #[path = "common/timing.rs"]
 mod timing;
 
-use common::{device, expect_error};
+use common::{device, expect_cancel, expect_error};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use taskflow_rt::prelude::*;
@@ -344,7 +344,6 @@ fn a_spawned_loop_leaves_room_for_a_flow_that_has_priorities() -> Result<()> {
     let executor = Executor::with_threads(1)?;
     let endless = executor.spawn(flow! { spin = while true { idle = cpu((), || ()); } }?);
     executor.spawn(flow! { urgent = cpu((), || ()).priority(9); }?).wait().1?;
-    endless.cancel();
-    expect_error(endless.wait().1, ErrorKind::Cancelled, &[]);
+    expect_cancel(endless);
     Ok(())
 }

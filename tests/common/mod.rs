@@ -5,7 +5,7 @@
 use std::fmt::Debug;
 use std::process::{Command, Output};
 use taskflow_rt::prelude::*;
-use taskflow_rt::{Error, ErrorKind, Result, Task};
+use taskflow_rt::{Error, ErrorKind, Result, Running, Task};
 
 /// The device under test. With the `gpu` feature, having no GPU is a failure.
 #[cfg(feature = "gpu")]
@@ -45,6 +45,13 @@ pub(crate) fn expect_error<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]
         assert!(error.to_string().contains(part), "`{part}` is not in: {error}");
     }
     error
+}
+
+/// Cancels a run, and asserts that this is what ends it.
+#[track_caller]
+pub(crate) fn expect_cancel<H>(running: Running<H>) {
+    running.cancel();
+    expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
 }
 
 /// Lengths around every warp, block and tile, and around the switch to vectors.

@@ -1,7 +1,7 @@
 //! How loops end early, and which are refused.
 
 use crate::add;
-use crate::common::{device, expect_error, is_alone, run_alone};
+use crate::common::{device, expect_cancel, expect_error, is_alone, run_alone};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -143,8 +143,7 @@ pub(crate) fn cancelling_ends_an_endless_loop() -> Result<()> {
 
         let running = executor.spawn(flow! { empty = while true {} }?);
         thread::sleep(HEAD_START);
-        running.cancel();
-        expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
+        expect_cancel(running);
         Ok(())
     })
 }
@@ -255,8 +254,7 @@ fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {
             executor.run(&mut flow)?;
             assert_eq!(sum.get()?, runs * 6 * 99);
         }
-        endless.cancel();
-        expect_error(endless.wait().1, ErrorKind::Cancelled, &[]);
+        expect_cancel(endless);
         while !flow.dump().contains("label=fused") {
             executor.run(&mut flow)?;
         }
@@ -283,8 +281,7 @@ fn loops_of_several_threads_run_beside_an_endless_one() -> Result<()> {
             let threads = Vec::from_iter(flows.iter_mut().map(run));
             threads.into_iter().try_for_each(|thread| thread.join().unwrap())
         });
-        running.cancel();
-        expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
+        expect_cancel(running);
         outcome?;
         counts.iter().try_for_each(|count| count.get().map(|count| assert_eq!(count, 51 * 3)))
     })
@@ -327,8 +324,7 @@ fn a_while_true_holds_nothing_up() -> Result<()> {
             Ok(flow)
         };
         drop((0..40).map(count_up).collect::<Result<Vec<_>>>()?);
-        running.cancel();
-        expect_error(running.wait().1, ErrorKind::Cancelled, &[]);
+        expect_cancel(running);
         Ok(())
     })
 }
