@@ -149,10 +149,12 @@ impl Project {
         self.run(self.command(cargo).args(arguments.split(' ')))
     }
 
-    /// Cargo, or a program that calls it.
+    /// Cargo, or a program that calls it. It builds incrementally, as it does for users, even where
+    /// the suite does not.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
+            .env_remove("CARGO_INCREMENTAL")
             .env("CARGO_TARGET_DIR", self.target())
             .env("CARGO_TERM_COLOR", "never")
             .env("TASKFLOW_DUMP_PTX", self.path("ptx"));
