@@ -127,6 +127,27 @@ fn a_crate_with_our_macros_keeps_its_bitcode_out_of_the_executable() {
     }
 }
 
+/// Cargo never builds a crate from git or a registry incrementally.
+#[test]
+fn small_functions_are_kept_by_a_build_that_is_not_incremental() {
+    let source = "taskflow_rt::kernels!();
+        pub fn leaf(x: u32) -> u32 { x ^ 7654320 }
+        pub fn leaf_once_inlined(x: f32) -> f32 { x.min(1.0) }";
+    for level in ["0", "1", "2", "3", "'s'"] {
+        let profile =
+            format!("[profile.dev.package.small-dep]\nincremental = false\nopt-level = {level}");
+        let project = with_dependency("small", source, &profile);
+        project
+            .write(
+                "src/main.rs",
+                &program("dep::leaf(x0) + dep::leaf_once_inlined(x0 as f32) as u32"),
+            )
+            .cargo("run")
+            .expect(true, &["Ok([7654322, 7654323])"]);
+        assert!(project.ptx().contains("7654320"), "at level {level}");
+    }
+}
+
 #[test]
 fn float_methods_work_in_a_dependencys_optimised_bitcode() {
     // The host's optimiser makes vector calls of the first, and `ldexp` of the second.

@@ -188,11 +188,15 @@ impl Command {
         words.extend(fixed.split(' ').map(str::to_owned));
 
         if self.is_library() {
-            // Dependents may call small functions that an optimised build would leave out.
+            // Dependents may ask for code that an optimised build would leave out.
             words.push("-Clink-dead-code".to_owned());
         }
         if let Some(folder) = self.codegen("incremental") {
             words.push(format!("-Cincremental={folder}/taskflow-ptx"));
+        } else if self.is_library() && self.codegen("opt-level") != Some("3") {
+            // Unless it is incremental, an optimised build treats small functions as `#[inline]`,
+            // and so lacks the symbols under which a less optimised one exports them.
+            words.push(format!("-Cincremental={}", bitcode.with_file_name("cache").display()));
         }
         if self.enabled("instrument-coverage") == Some(true)
             && self.codegen("symbol-mangling-version").is_none()
