@@ -195,7 +195,8 @@ impl Command {
             words.push(format!("-Cincremental={folder}/taskflow-ptx"));
         } else if self.is_library() && self.codegen("opt-level") != Some("3") {
             // Unless it is incremental, an optimised build treats small functions as `#[inline]`,
-            // and so lacks the symbols under which a less optimised one exports them.
+            // and so lacks the symbols under which a less optimised one exports them. At level 3
+            // the outer compiler picks the same functions.
             words.push(format!("-Cincremental={}", bitcode.with_file_name("cache").display()));
         }
         if self.enabled("instrument-coverage") == Some(true)
