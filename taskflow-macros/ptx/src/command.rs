@@ -193,10 +193,9 @@ impl Command {
         }
         if let Some(folder) = self.codegen("incremental") {
             words.push(format!("-Cincremental={folder}/taskflow-ptx"));
-        } else if self.is_library() && self.codegen("opt-level") != Some("3") {
+        } else if self.is_library() {
             // Unless it is incremental, an optimised build treats small functions as `#[inline]`,
-            // and so lacks the symbols under which a less optimised one exports them. At level 3
-            // the outer compiler picks the same functions.
+            // and so lacks the symbols under which the outer compiler may export them.
             words.push(format!("-Cincremental={}", bitcode.with_file_name("cache").display()));
         }
         if self.enabled("instrument-coverage") == Some(true)
