@@ -145,12 +145,7 @@ impl OnJob<'_> {
     ///
     /// The step has just returned `running`, and `stop` is that of its run.
     #[inline(never)]
-    unsafe fn leave_running(
-        &self,
-        (step, was_resumed): (u32, bool),
-        running: Started<'_>,
-        stop: &Stop,
-    ) -> Option<Item> {
+    unsafe fn leave_running(&self, step: u32, running: Started<'_>, stop: &Stop) -> Option<Item> {
         let (seat, resume) = (self.seat, self.item(Action::Resume(step)));
         match running {
             Started::Done => unreachable!("it is not running"),
@@ -164,13 +159,10 @@ impl OnJob<'_> {
             Started::Outside(work) => {
                 // SAFETY: the work is borrowed from the job, which the unfinished step keeps alive.
                 seat.arena.add_wait(unsafe { Wait::new(work, resume) });
-                // Workers poll first, so steps that go from one short wait to the next could keep these out.
-                let takes_posted = was_resumed && seat.queue.is_empty();
-                let posted = takes_posted.then(|| seat.arena.take_posted()).flatten();
-                if posted.is_some() || !seat.queue.is_empty() {
+                if !seat.queue.is_empty() {
                     seat.share_out();
                 }
-                posted
+                None
             }
             Started::Yielded => {
                 post(seat.arena, resume);
@@ -235,6 +227,8 @@ struct Worker<'a> {
     reported: u32,
     /// The job of the unreported steps. Null or stale while there are none.
     schedule: *const Schedule,
+    /// The last poll found outside work over.
+    has_resumed: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -246,6 +240,7 @@ impl<'a> Worker<'a> {
             unreported: 0,
             reported: 0,
             schedule: std::ptr::null(),
+            has_resumed: false,
         }
     }
 
@@ -268,9 +263,11 @@ impl<'a> Worker<'a> {
         let all_done =
             self.unreported > 0 && unsafe { &*self.schedule }.remaining.is(self.unreported);
         // A step that has yielded is posted, and would keep outside work from ever being polled.
-        let arena = self.seat.arena;
-        let poll = || if arena.posted.is_empty() { None } else { arena.poll() };
-        let found = if all_done { None } else { poll().or_else(|| self.steal()) };
+        let found = match all_done {
+            true => None,
+            false if self.seat.arena.posted.is_empty() => self.steal(),
+            false => self.poll_or_steal(),
+        };
         found.inspect(|_| self.seat.share_out()).or_else(|| self.report())
     }
 
@@ -322,7 +319,7 @@ impl<'a> Worker<'a> {
                     };
                     match progress {
                         Ok(Started::Done) => {}
-                        Ok(running) => return on_job.leave_running((step, resumes), running, stop),
+                        Ok(running) => return on_job.leave_running(step, running, stop),
                         Err(error) => schedule.fail(error),
                     }
                 }
@@ -370,6 +367,15 @@ impl<'a> Worker<'a> {
         None
     }
 
+    /// Outside work and posted items take turns, since either may keep coming.
+    fn poll_or_steal(&mut self) -> Option<Item> {
+        let arena = self.seat.arena;
+        let is_owed = self.has_resumed && !arena.posted.is_empty();
+        let resumed = if is_owed { None } else { arena.poll() };
+        self.has_resumed = resumed.is_some();
+        resumed.or_else(|| self.steal())
+    }
+
     /// What all workers share, or else one round over the queues, from a random one.
     fn steal(&mut self) -> Option<Item> {
         let arena = self.seat.arena;
@@ -389,7 +395,7 @@ impl<'a> Worker<'a> {
     fn search(&mut self, stop: impl Fn() -> bool, stay: impl Fn() -> bool) -> Option<Item> {
         let mut since = None;
         while !stop() {
-            if let Some(item) = self.seat.arena.poll().or_else(|| self.steal()) {
+            if let Some(item) = self.poll_or_steal() {
                 return Some(item);
             }
             if !stay() {
