@@ -48,11 +48,12 @@ struct Subflow<'a, F, C, H> {
 }
 
 impl<'a, F: Send, C: Caller<F, Result<Flow<'a, H>>>, H> Action for Subflow<'a, F, C, H> {
-    unsafe fn start(
-        &mut self,
+    unsafe fn start<'s>(
+        &'s mut self,
         bindings: &[Option<Binding>],
         around: Around<'_>,
-    ) -> Result<Option<&dyn Job>> {
+        rest: &mut Option<&'s dyn Job>,
+    ) -> Result<()> {
         // The closure has a `&mut` to such an output, so no flow that it runs may touch that.
         let is_unborrowed =
             |(region, writes): &(Region, bool)| !(*writes && region.storage.is_output());
@@ -67,7 +68,8 @@ impl<'a, F: Send, C: Caller<F, Result<Flow<'a, H>>>, H> Action for Subflow<'a, F
         written
             .try_for_each(|(_, region, _)| region.storage.check_poison())
             .inspect_err(|_| runner.release())?;
-        Ok(Some(self.running.insert(runner).job()))
+        *rest = Some(self.running.insert(runner).job());
+        Ok(())
     }
 
     fn finish(&mut self, drawing: &mut Option<Drawing>) -> Result<()> {

@@ -10,16 +10,20 @@ use std::cell::UnsafeCell;
 
 /// What a task does on the host.
 pub(crate) trait Action: Send {
-    /// Does the work, or returns a job that is the rest of it.
+    /// Does the work, or leaves a job that is the `rest` of it.
+    ///
+    /// A result that held the job would be written to the stack unaligned. Where that happens to
+    /// straddle two pages, an empty task takes three times as long.
     ///
     /// # Safety
     ///
     /// The task is running, and `bindings` are of the kinds that it was made with.
-    unsafe fn start(
-        &mut self,
+    unsafe fn start<'s>(
+        &'s mut self,
         bindings: &[Option<Binding>],
         around: Around<'_>,
-    ) -> Result<Option<&dyn Job>>;
+        rest: &mut Option<&'s dyn Job>,
+    ) -> Result<()>;
 
     /// Follows the end of that job. It may leave a drawing of what ran.
     fn finish(&mut self, _drawing: &mut Option<Drawing>) -> Result<()> {
@@ -29,8 +33,13 @@ pub(crate) trait Action: Send {
 
 /// That of a task whose arguments say it all.
 impl Action for () {
-    unsafe fn start(&mut self, _: &[Option<Binding>], _: Around<'_>) -> Result<Option<&dyn Job>> {
-        Ok(None)
+    unsafe fn start(
+        &mut self,
+        _: &[Option<Binding>],
+        _: Around<'_>,
+        _: &mut Option<&dyn Job>,
+    ) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -82,7 +82,8 @@ impl<F: Send, C: Caller<F, R>, R: Outcome> Action for Closure<F, C, R> {
         &mut self,
         bindings: &[Option<Binding>],
         _: Around<'_>,
-    ) -> Result<Option<&dyn Job>> {
+        _: &mut Option<&dyn Job>,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
         let value =
             unsafe { C::call(&mut self.0, bindings) }?.into_result().map_err(Error::from_task)?;
@@ -90,7 +91,7 @@ impl<F: Send, C: Caller<F, R>, R: Outcome> Action for Closure<F, C, R> {
             // SAFETY: the task has the only access to its output.
             unsafe { *output.region.output_cell() = Some(value) };
         }
-        Ok(None)
+        Ok(())
     }
 }
 

@@ -244,18 +244,20 @@ impl<L: Send> Job for Lanes<'_, L> {
 }
 
 impl<L: Send> Action for Lanes<'_, L> {
-    unsafe fn start(
-        &mut self,
+    unsafe fn start<'s>(
+        &'s mut self,
         bindings: &[Option<Binding>],
         around: Around<'_>,
-    ) -> Result<Option<&dyn Job>> {
+        rest: &mut Option<&'s dyn Job>,
+    ) -> Result<()> {
         for (number, lane) in self.lanes.iter().enumerate() {
             lane.turns.iter().for_each(|turn| turn.reset(number == 0));
         }
         *self.is_dry.get_mut() = false;
         bindings.clone_into(&mut self.shared);
         self.scope = around.scope();
-        Ok(Some(self))
+        *rest = Some(self);
+        Ok(())
     }
 
     fn finish(&mut self, _: &mut Option<Drawing>) -> Result<()> {

@@ -146,10 +146,12 @@ impl Level {
 
     #[inline(always)]
     unsafe fn call(&self, task: u32, bindings: &[Option<Binding>]) -> Result<Started<'_>> {
-        let around = Around { level: self, task };
+        let (around, mut rest) = (Around { level: self, task }, None);
         // SAFETY: the caller's promise, and the bindings are the task's.
-        match activity::catch(|| unsafe { self.script.action(task).start(bindings, around) }) {
-            Ok(child) => Ok(child.map_or(Started::Done, Started::Child)),
+        match activity::catch(|| unsafe {
+            self.script.action(task).start(bindings, around, &mut rest)
+        }) {
+            Ok(()) => Ok(rest.map_or(Started::Done, Started::Child)),
             Err(error) => Err(self.script.outline.blame(task)(error)),
         }
     }
