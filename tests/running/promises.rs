@@ -65,3 +65,15 @@ fn a_long_chain_of_one_off_tasks_takes_no_stack() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_rayon_thread_may_wait_only_for_what_is_over() -> Result<()> {
+    let (executor, (open, gate)) = (Executor::new(), std::sync::mpsc::channel());
+    let promise = executor.submit("gated", (), move || Ok(gate.recv()?));
+    let wait = || rayon::scope(|_| promise.wait().copied());
+    let refusal = std::panic::catch_unwind(std::panic::AssertUnwindSafe(wait)).unwrap_err();
+    assert!(refusal.downcast_ref::<&str>().unwrap().contains("a rayon thread cannot wait"));
+    open.send(7).unwrap();
+    assert_eq!((promise.wait()?, wait()?), (&7, 7));
+    Ok(())
+}

@@ -43,6 +43,10 @@ impl<T> Latch<T> {
             !activity::inside_task(),
             "a task cannot wait for other work, which may need its thread; use `run`, a `subflow`, or a dependency"
         );
+        assert!(
+            rayon::current_thread_index().is_none() || self.get().is_some(),
+            "a rayon thread cannot wait for other work, which may need it; use `run`, or wait on another thread"
+        );
         self.value.wait()
     }
 }

@@ -25,7 +25,8 @@ impl<T> Promise<T> {
     ///
     /// # Panics
     ///
-    /// Inside a task, where it might never return.
+    /// Where it might never return: inside a task, and on a rayon thread unless it
+    /// [is finished](Self::is_finished).
     #[track_caller]
     pub fn wait(&self) -> Result<&T> {
         self.0.wait().as_ref().map_err(Error::clone)

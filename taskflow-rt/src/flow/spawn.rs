@@ -126,7 +126,8 @@ impl<H> Running<H> {
     ///
     /// # Panics
     ///
-    /// Inside a task, where it might never return.
+    /// Where it might never return: inside a task, and on a rayon thread unless it
+    /// [is finished](Self::is_finished).
     #[track_caller]
     pub fn wait(mut self) -> (Flow<'static, H>, Result<()>) {
         self.ending.wait();
