@@ -144,7 +144,11 @@ fn doctor_finds_a_bad_setting() {
     if !is_alone() {
         run_alone(
             "doctor_finds_a_bad_setting",
-            &[("TASKFLOW_OPTIMISER", "on"), ("CUDA_VISIBLE_DEVICES", "-1")],
+            &[
+                ("TASKFLOW_OPTIMISER", "on"),
+                ("TASKFLOW_TRACE", "no such folder/trace.json"),
+                ("CUDA_VISIBLE_DEVICES", "-1"),
+            ],
         );
         return;
     }
@@ -152,5 +156,6 @@ fn doctor_finds_a_bad_setting() {
     let report = diagnosis.to_string();
     assert!(!diagnosis.is_healthy(), "{report}");
     assert!(report.contains("error    settings: TASKFLOW_OPTIMISER is `on`"), "{report}");
+    assert!(report.contains("error    settings: cannot write the trace"), "{report}");
     assert!(report.contains("warning  driver: ") && report.contains("nvidia-smi"), "{report}");
 }

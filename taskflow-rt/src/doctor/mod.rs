@@ -7,6 +7,7 @@ pub use diagnosis::{Diagnosis, Finding, KernelReport, Severity};
 use crate::cuda::{self, Gpu};
 use crate::error::{ErrorKind, Result};
 use crate::flow::FlowBuilder;
+use crate::profile;
 use gpu_kernels::registry;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -37,9 +38,9 @@ pub fn doctor() -> Diagnosis {
     let gpus = Vec::from_iter((0..count).filter_map(|number| diagnosis.examine_gpu(number)));
     diagnosis.examine_cublas(gpus.first().copied());
     diagnosis.examine_kernels(gpus.first().copied());
-    // Building a flow reads the variables that can be wrong.
-    if let Err(error) = FlowBuilder::new().build() {
-        diagnosis.fail("settings", error, "mend or unset that variable: no flow can be built");
+    // Building a flow reads the other variables that can be wrong.
+    for error in [FlowBuilder::new().build().err(), profile::check_trace().err()].iter().flatten() {
+        diagnosis.fail("settings", error, "mend or unset that variable: no flow can run");
     }
     diagnosis
 }

@@ -26,6 +26,11 @@ pub(crate) fn always_times_gpus() -> bool {
     matches!(chrome::if_asked(), Ok(Some(_)))
 }
 
+/// Fails if the environment asks for a trace that cannot be written.
+pub(crate) fn check_trace() -> Result<()> {
+    chrome::if_asked().map(drop)
+}
+
 /// The scope of a run that is about to start, unless nothing observes it. It has an executor's
 /// `observers`, a flow's `times`, and those that the environment and the features add.
 #[inline]
