@@ -92,16 +92,21 @@ fn subflows_nest_on_any_number_of_threads() -> Result<()> {
 
 #[test]
 fn nesting_takes_no_stack() -> Result<()> {
-    fn nest(depth: u32) -> Result<Flow<'static>> {
+    fn nest(depth: u32, passes: bool) -> Result<Flow<'static>> {
         let mut builder = FlowBuilder::new();
         if depth > 0 {
-            builder.add("deeper", subflow((), move || nest(depth - 1)));
+            builder.add("deeper", subflow((), move || nest(depth - 1, passes)));
+        } else {
+            builder.add("last", cpu((), move || assert!(passes)));
         }
         builder.build()
     }
-    let mut flow = nest(50_000)?;
+    let mut flow = nest(50_000, true)?;
     Executor::new().run(&mut flow)?;
     assert_eq!(flow.dump().matches("subflow of").count(), 3);
+
+    let error = Executor::new().run(&mut nest(50_000, false)?).unwrap_err();
+    assert_eq!(error.task().unwrap(), format!("…/{}last", "deeper/".repeat(146)));
     Ok(())
 }
 

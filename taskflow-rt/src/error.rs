@@ -10,6 +10,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Any error that a CPU task fails with.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
+/// A path of tasks stops growing at so many bytes, or a recursive flow's would have a quadratic cost.
+pub(crate) const LONGEST_PATH: usize = 1024;
+
 /// What went wrong, broadly.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
@@ -152,8 +155,11 @@ impl Error {
 
     /// Names the task, or the task around the one that is named already.
     pub(crate) fn in_task(mut self, task: impl fmt::Display) -> Self {
-        let inner = self.0.task.take().map(|inner| format!("/{inner}")).unwrap_or_default();
-        self.0.task = Some(format!("{task}{inner}"));
+        self.0.task = Some(match self.0.task.take() {
+            None => task.to_string(),
+            Some(inner) if inner.len() < LONGEST_PATH => format!("{task}/{inner}"),
+            Some(inner) => format!("…/{}", inner.strip_prefix("…/").unwrap_or(&inner)),
+        });
         self
     }
 
@@ -162,7 +168,8 @@ impl Error {
         self.0.kind
     }
 
-    /// The task's name. That of a task in a nested flow is `outer/inner`.
+    /// The task's name. That of a task in a nested flow is `outer/inner`. Past 1 kB, `…` stands for
+    /// the outer ones.
     pub fn task(&self) -> Option<&str> {
         self.0.task.as_deref()
     }

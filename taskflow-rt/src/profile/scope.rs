@@ -2,12 +2,10 @@
 
 use super::{Observer, Roster, Span, SpanKind};
 use crate::activity::Unwind;
+use crate::error::LONGEST_PATH;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
-
-/// A path stops growing at so many bytes, or a recursive flow's would take quadratic memory.
-const LONGEST_PATH: usize = 1024;
 
 /// A place in an observed run. The run is reported when the last of its scopes is dropped.
 #[derive(Clone)]
