@@ -112,3 +112,15 @@ fn shapes_that_do_not_fit_are_errors() -> Result<()> {
     expect_error(copied, kind, &["[3, 2]", "[2, 3]"]);
     Ok(())
 }
+
+#[test]
+fn overwriting_all_of_a_sliced_array_ends_its_poison() -> Result<()> {
+    let mut view = View::from(Array2::<u32>::zeros((3, 4)).slice_move(s![1.., ..]));
+    let fail = cpu(&mut view, |_| Err::<(), _>("no".into()));
+    expect_error(Executor::new().run(&mut flow! { fail = fail; }?), ErrorKind::Task, &[]);
+    view.submatrix(..1, ..)?.fill(1)?;
+    expect_error(view.to_vec(), ErrorKind::Poisoned, &[]);
+    run_task(fill(&mut view, 2))?;
+    assert_eq!(view.to_vec()?, [2; 8]);
+    Ok(())
+}

@@ -6,6 +6,7 @@ use crate::error::{Result, fail};
 use gpu_kernels::DeviceCopy;
 use ndarray::{Array, ArrayRef, Dimension, Ix1, Ix2, Ix3};
 use std::borrow::Cow;
+use std::sync::Arc;
 
 /// The elements, row by row.
 fn in_order<T: Copy, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Cow<'_, [T]>> {
@@ -81,17 +82,18 @@ pub(super) fn copy_from_array<T: DeviceCopy, D: Dimension>(
 /// The array has one to three dimensions.
 #[track_caller]
 fn adopt<T: DeviceCopy, D: Dimension>(array: Array<T, D>) -> View<T> {
+    let len = array.len();
     let (elements, layout) = match Layout::strided(0, array.shape(), array.strides()) {
         Some(mut layout) => {
             let (elements, first) = array.into_raw_vec_and_offset();
             layout.offset = first.expect("it has elements");
             (elements, Ok(layout))
         }
-        None => {
-            (array.iter().copied().collect(), Layout::dense(array.len()).reshape(array.shape()))
-        }
+        None => (array.iter().copied().collect(), Layout::dense(len).reshape(array.shape())),
     };
-    View::of(&Host::from(elements), |_| layout).expect("an array's shape fits its elements")
+    let (hidden, mut host) = (elements.len() - len, Host::from(elements));
+    Arc::get_mut(&mut host.0.storage).expect("it is new").hidden = hidden;
+    View::of(&host, |_| layout).expect("an array's shape fits its elements")
 }
 
 macro_rules! from_arrays {

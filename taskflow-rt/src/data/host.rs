@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// its methods.
 ///
 /// The memory is pinned where it lies the first time that a GPU needs it.
-pub struct Host<T>(Region, PhantomData<T>);
+pub struct Host<T>(pub(super) Region, PhantomData<T>);
 
 data_handle!(Host);
 

@@ -135,9 +135,9 @@ impl Region {
         if layout.shape[1] > 1 { layout.strides[1] * self.storage.element_size } else { 0 }
     }
 
-    /// Whether it has every element at the present length.
+    /// Whether it has every element that can be reached, at the present length.
     pub(crate) fn is_whole(&self) -> bool {
-        self.count().is_none() && self.layout().len() == self.storage.len()
+        self.count().is_none() && self.layout().len() + self.storage.hidden == self.storage.len()
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {

@@ -20,6 +20,8 @@ pub(crate) struct Storage {
     pub(crate) capacity: usize,
     /// Nothing outside a run can read it.
     pub(crate) is_temporary: bool,
+    /// The elements that no handle can reach, because the first was a view.
+    pub(super) hidden: usize,
     /// Code that we cannot see into has been given its address.
     is_exposed: AtomicBool,
     /// Changes only under a hold for writing.
@@ -92,6 +94,7 @@ impl Storage {
             element_size: size_of::<T>(),
             capacity: len,
             is_temporary: false,
+            hidden: 0,
             is_exposed: false.into(),
             len: len.into(),
             holders: Mutex::default(),
