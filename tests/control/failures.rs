@@ -231,6 +231,17 @@ fn loops_whose_copies_would_be_too_many_are_refused_before_they_are_made() -> Re
     Ok(())
 }
 
+#[test]
+fn too_many_uses_of_a_flow_are_refused_before_they_are_walked() -> Result<()> {
+    let (x, mut inner, mut outer) = (Host::from(vec![0u8]), FlowBuilder::new(), FlowBuilder::new());
+    (0..20_000).for_each(|_| _ = inner.add("", cpu(&x, |_| ())));
+    let inner = inner.build()?;
+    outer.infer_edges();
+    (0..50_000).for_each(|_| _ = outer.add("", nest(&inner)));
+    expect_error(outer.build(), ErrorKind::Graph, &["67108864 tasks in all"]);
+    Ok(())
+}
+
 /// Loading a kernel or replacing a graph waits for the whole GPU, and would hang here.
 #[test]
 fn the_optimiser_does_not_wait_for_an_endless_loop() -> Result<()> {

@@ -94,14 +94,12 @@ impl<'a> FlowBuilder<'a> {
     #[allow(clippy::boxed_local, reason = "`add` is inlined, and should not unpack it")]
     fn describe(&mut self, task: u32, detail: Box<Detail>) -> Arc<SharedArguments> {
         let arguments = self.tasks.describe(detail.arguments, detail.extras);
-        self.tasks.visit(task, &mut |region, access| {
-            if region.storage.is_output() {
-                let output = Arc::as_ptr(&region.storage).addr();
-                let producer = self.producers.get(&output).filter(|&&producer| producer != task);
-                self.edges.extend(producer.map(|&producer| (producer, task)));
-                if access == Access::Overwrite {
-                    self.producers.insert(output, task);
-                }
+        self.tasks.visit_outputs(task, |region, access| {
+            let output = Arc::as_ptr(&region.storage).addr();
+            let producer = self.producers.get(&output).filter(|&&producer| producer != task);
+            self.edges.extend(producer.map(|&producer| (producer, task)));
+            if access == Access::Overwrite {
+                self.producers.insert(output, task);
             }
         });
         arguments

@@ -117,6 +117,9 @@ pub(crate) struct Tasks {
     /// How deep its bodies lie, and how many tasks they have.
     depth: usize,
     nested: u64,
+    /// Whether any entry, or any task within one, uses an output, and whether any has a closure.
+    has_outputs: bool,
+    entries_have_closures: bool,
 }
 
 impl Tasks {
@@ -148,7 +151,12 @@ impl Tasks {
 
     fn push_entry(&mut self, arguments: Arc<SharedArguments>, extras: Option<Box<Extras>>) {
         let entry = Entry { task: self.len() as u32 - 1, arguments, extras };
+        let own = entry.arguments.get();
+        self.has_outputs |= own.accesses().any(|(_, region, _)| region.storage.is_output());
+        self.entries_have_closures |= matches!(own.role, Role::Cpu | Role::Subflow);
         for body in entry.bodies().map(|body| &body.tasks) {
+            self.has_outputs |= body.has_outputs;
+            self.entries_have_closures |= body.has_closures();
             let copies = entry.control().map_or(1, Control::passes) as u64;
             self.depth = self.depth.max(body.depth + 1);
             self.nested += copies * (body.nested + body.len() as u64);
@@ -175,9 +183,27 @@ impl Tasks {
         self.entries.iter().any(|entry| test(entry) || entry.contains(test))
     }
 
-    /// Shows all that a task touches, within its bodies too.
-    pub(crate) fn visit(&self, task: u32, visit: &mut dyn FnMut(&Region, Access)) {
-        self.entry(task).into_iter().for_each(|entry| entry.visit(visit));
+    fn nests_too_much(&self) -> bool {
+        self.depth > DEEPEST || self.nested > MOST_NESTED
+    }
+
+    /// Shows all that a task touches, within its bodies too. Tasks that will be refused show nothing.
+    fn visit(&self, task: u32, visit: &mut dyn FnMut(&Region, Access)) {
+        self.entry(task)
+            .filter(|_| !self.nests_too_much())
+            .into_iter()
+            .for_each(|entry| entry.visit(visit));
+    }
+
+    /// As [`visit`](Self::visit), for the outputs of tasks alone.
+    pub(crate) fn visit_outputs(&self, task: u32, mut visit: impl FnMut(&Region, Access)) {
+        if self.has_outputs {
+            self.visit(task, &mut |region, access| {
+                if region.storage.is_output() {
+                    visit(region, access);
+                }
+            });
+        }
     }
 
     /// As [`visit`](Self::visit), for the race check.
@@ -191,11 +217,7 @@ impl Tasks {
 
     /// Whether any task runs the user's code on the host.
     pub(super) fn has_closures(&self) -> bool {
-        self.entries.len() < self.len()
-            || self.entries.iter().any(|entry| {
-                matches!(entry.arguments.get().role, Role::Cpu | Role::Subflow)
-                    || entry.bodies().any(|body| body.tasks.has_closures())
-            })
+        self.entries.len() < self.len() || self.entries_have_closures
     }
 }
 
@@ -210,7 +232,7 @@ impl Script {
     #[inline]
     pub(crate) fn new(outline: Outline, mut tasks: Tasks) -> Result<Arc<Self>> {
         large::trim(&mut tasks.actions);
-        if tasks.depth > DEEPEST || tasks.nested > MOST_NESTED {
+        if tasks.nests_too_much() {
             fail!(
                 Graph,
                 "loops, branches and nested flows can lie {DEEPEST} deep, and have {MOST_NESTED} tasks in all; use a `subflow` or a loop instead"
