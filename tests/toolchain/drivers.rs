@@ -1,11 +1,12 @@
 //! Drivers that are absent, old or broken, played by a stand-in library.
 
-use crate::project::{Project, Said};
+use crate::project::{Project, Said, program};
 use std::{collections::HashMap, process::Command};
 
 /// With an argument, it makes so many flows, and tells what they leave behind.
 const PROGRAM: &str = r#"
-use taskflow_rt::{Optimiser, Result, algorithms::reduce, prelude::*};
+use std::env::var;
+use taskflow_rt::{ForeignModule, Optimiser, Result, algorithms::reduce, capture, prelude::*};
 
 fn work(device: &Device) -> Result<()> {
     let (mut host, mut x) = (Host::from(vec![1u32; 20_000]), device.zeros::<u32>(20_000)?);
@@ -37,18 +38,36 @@ fn work(device: &Device) -> Result<()> {
     x.to_vec().map(drop)
 }
 
+fn share(device: &Device) -> Result<()> {
+    let (owner, executor) = (device.zeros::<u32>(4)?, Executor::with_threads(1)?);
+    let mut x = unsafe { device.import(owner.as_ptr()?.cast_mut(), 4, owner) }?;
+    let module = ForeignModule::from_ptx(device, "")?;
+    let mut flow = flow! {
+        foreign = unsafe { module.kernel::<()>("foreign")?.task(Launch::covering(1, 1), ()) };
+        library = unsafe { capture(&mut x, |_, _| Ok(())) };
+    }?;
+    flow.set_optimiser(Optimiser::Off);
+    unsafe { executor.run_after_stream(&mut flow, device, std::ptr::null_mut()) }?;
+    flow.library.set_args(&mut device.zeros(4)?);
+    executor.run(&mut flow)?;
+    flow.set_timed(true);
+    executor.run(&mut flow)
+}
+
 fn main() -> Result<()> {
+    let work = |gpu: Device| work(&gpu).and_then(|()| if var("OLDER").is_ok() { Ok(()) } else { share(&gpu) });
     println!("gpu: {:?}\nauto: {:?}", Device::gpu(0), Device::auto());
-    println!("work: {:?}", Device::gpu(0).and_then(|gpu| work(&gpu)).map_err(|error| error.to_string()));
+    println!("work: {:?}", Device::gpu(0).and_then(work).map_err(|error| (error.kind(), error)));
     let mut x = Device::cpu().zeros(1)?;
     Executor::new().run(&mut flow! { fill = fill(&mut x, 7u8); }?)?;
     println!("cpu: {:?}", x.to_vec()?);
 
+    let driver = unsafe { libloading::Library::new("libcuda.so") }.unwrap();
+    let read = |name: &str| unsafe { driver.get::<extern "C" fn() -> isize>(name) }.unwrap()();
+    println!("live: {}", read("live"));
     if let Some(count) = std::env::args().nth(1) {
-        let driver = unsafe { libloading::Library::new("libcuda.so") }.unwrap();
-        let read = |name: &str| unsafe { driver.get::<extern "C" fn() -> isize>(name) }.unwrap()();
         let before = (read("live"), read("launches"));
-        (0..count.parse().unwrap()).try_for_each(|_: u32| work(&Device::gpu(0)?))?;
+        (0..count.parse().unwrap()).try_for_each(|_: u32| work(Device::gpu(0)?))?;
         println!("left: {}, launches: {}.", read("live") - before.0, read("launches") - before.1);
     }
     Ok(())
@@ -101,12 +120,20 @@ fn a_bad_driver_is_an_error_and_the_cpu_device_still_runs() {
 
     // Without the newer functions, the executor drives the loop.
     install(&driven.0, "older");
-    driven.run(&[], &[], &["work: Ok"]);
+    driven.run(&[("OLDER", "1")], &[], &["work: Ok"]);
 
     install(&driven.0, "whole");
-    // Each of the four runs launches the first graph whole, and the second in two pieces.
-    driven.run(&[], &["100"], &["work: Ok", "left: 0, launches: 1200."]);
+    // Each of the four runs launches the first graph whole, and the second in two pieces. Sharing
+    // has three runs of one graph.
+    driven.run(&[], &["100"], &["work: Ok", "left: 0, launches: 1500."]);
+    let no_room = [("FAIL", "cuMemHostRegister_v2"), ("NTH", "0"), ("STATUS", "2")];
+    driven.run(&no_room, &["1"], &["work: Err((OutOfMemory, task `", "launches: 15."]);
     each_call_fails_in_turn(&driven);
+}
+
+/// What the driver still had after the work. Some of that is kept for the next flow.
+fn live(said: &Said) -> isize {
+    said.text.lines().find_map(|line| line.strip_prefix("live: ")?.parse().ok()).unwrap()
 }
 
 /// Calls are counted by function, since a slow run adds those of a thread that sleeps on a graph.
@@ -117,17 +144,10 @@ fn each_call_fails_in_turn(driven: &Driven) {
     for name in calls {
         let number = counts.entry(name).and_modify(|count| *count += 1).or_insert(0).to_string();
         let said = driven.run(&[("FAIL", name), ("NTH", &number)], &[], &[]);
-        // An update that fails makes the graph anew, a drop has nobody to tell, and after a sleep
-        // the stream is asked.
-        let absorbed = [
-            "SetParams",
-            "Destroy",
-            "Free",
-            "Unregister",
-            "SetCurrent",
-            "EventRecord",
-            "EventSync",
-        ];
+        // An update that fails makes the graph anew, as does a captured kernel that cannot be
+        // identified. A drop has nobody to tell.
+        let absorbed =
+            ["SetParams", "KernelNodeGet", "Destroy", "Free", "Unregister", "SetCurrent", "Unload"];
         let is_absorbed = absorbed.iter().any(|part| name.contains(part));
         // The first compilation only wakes the driver's compiler, and nothing uses its result.
         let is_warm_up = name.starts_with("cuLink") && number == "0";
@@ -136,12 +156,39 @@ fn each_call_fails_in_turn(driven: &Driven) {
             name.trim_end_matches("_v2").replace("cuStreamQuery", "the graph")
         );
         let is_named = said.text.replace("_v2", "").contains(&named);
-        assert!(is_absorbed || is_warm_up || is_named, "{}", said.text);
+        assert!(is_absorbed || is_warm_up || is_named, "{name}: {}", said.text);
+        assert!(is_absorbed || live(&said) <= live(&all), "{name} leaks: {}", said.text);
         if name.starts_with("cuMemHostRegister") {
             said.expect(true, &["task `", "cannot pin 80000 bytes"]);
         }
 
         let said = driven.run(&[("FAIL", name), ("NTH", &number), ("STICKY", "1")], &[], &[]);
         assert!(is_absorbed || said.text.contains("work: Err("), "{}", said.text);
+    }
+}
+
+/// It stands for any platform that cannot make PTX.
+#[test]
+fn without_a_back_end_for_ptx_only_the_cpu_device_runs_kernels() {
+    const NO_TARGETS: &str = r#"
+        #[unsafe(no_mangle)]
+        extern "C" fn LLVMGetTargetFromTriple(_: usize, _: usize, why: &mut *const i8) -> i32 {
+            *why = c"no such target".as_ptr().cast();
+            1
+        }"#;
+    let mut project = Project::new("unsupported", "");
+    project.write("src/main.rs", &program("x0 + 1").replace("cpu()", "auto()?"));
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "llvm.rs"]);
+    project.write("llvm.rs", NO_TARGETS).run(&mut rustc).expect(true, &[]);
+    project.wrap_rustc(r#"LD_PRELOAD=./libllvm.so exec "$@""#).cargo("build").expect(true, &[]);
+
+    install(&project, "whole");
+    for (gpus, parts) in
+        [("0", ["Ok([2, 3])"; 2]), ("1", ["`bump` has no PTX", "no NVPTX back end"])]
+    {
+        let mut program = Command::new(project.debug_executable());
+        program.env("LD_LIBRARY_PATH", project.path("")).env("GPUS", gpus);
+        project.run(&mut program).expect(true, &parts);
     }
 }

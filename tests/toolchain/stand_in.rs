@@ -1,8 +1,8 @@
 //! A library that plays the NVIDIA driver, and a little of cuBLAS. Its memory is the host's, and its
 //! graphs do nothing.
 //!
-//! Of the calls of the function `FAIL`, that whose number is `NTH` fails, and with `STICKY` so do all calls
-//! after it. With `LIST` each call is printed. `live` counts what has been made and not destroyed, and
+//! Of the calls of the function `FAIL`, that whose number is `NTH` fails, with `STATUS` if that is
+//! set. With `STICKY` so do all calls after it. With `LIST` each call is printed. `live` counts what has been made and not destroyed, and
 //! `launches` those of graphs. `--cfg older` leaves out the newer functions, and `--cfg broken` one that
 //! every driver has.
 
@@ -19,6 +19,7 @@ static BODIES: [usize; 8] = [1; 8];
 unsafe extern "C" {
     fn calloc(count: usize, size: usize) -> usize;
     fn free(address: usize);
+    safe fn gettid() -> u32;
 }
 
 fn setting(name: &str) -> Option<usize> {
@@ -26,6 +27,10 @@ fn setting(name: &str) -> Option<usize> {
 }
 
 fn fails(name: &str) -> bool {
+    // Only a slow run has another thread sleep on an event.
+    if name.starts_with("cuEvent") && gettid() != std::process::id() {
+        return false;
+    }
     if setting("LIST").is_some() {
         println!("calling {name}");
     }
@@ -61,7 +66,7 @@ macro_rules! functions {
         #[allow(unused_unsafe)]
         unsafe extern "C" fn $name($($argument: $type),*) -> usize {
             if fails(stringify!($name)) {
-                return 999;
+                return setting("STATUS").unwrap_or(999);
             }
             unsafe { $body };
             0
@@ -87,6 +92,13 @@ extern "C" fn cuGetErrorString() -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn cuModuleLoadDataEx() -> usize {
     if fails("cuModuleLoadDataEx") { 999 } else { setting("LOAD").unwrap_or(0) }
+}
+
+/// No function has parameters.
+#[cfg(not(older))]
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetParamInfo() -> usize {
+    if fails("cuFuncGetParamInfo") { 999 } else { 1 }
 }
 
 #[unsafe(no_mangle)]
@@ -125,7 +137,12 @@ functions! {
     cuMemHostRegister_v2() { made() }
     cuMemHostUnregister() { destroyed() }
     cuMemHostGetDevicePointer_v2(device: &mut usize, host: usize) { *device = host }
-    cuPointerGetAttributes() {}
+    // All is one allocation of device memory.
+    cuPointerGetAttributes(_: u32, _: usize, places: &[*mut u32; 5]) {
+        *places[0] = 2;
+        *places[4] = u32::MAX;
+        *places[4].add(1) = u32::MAX
+    }
     cuMemsetD8Async(to: *mut u8, value: u8, bytes: usize) { to.write_bytes(value, bytes) }
     cuMemcpyHtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
@@ -164,7 +181,8 @@ functions! {
     cuGraphAddKernelNode_v2() {}
     cuGraphAddMemcpyNode() {}
     cuGraphAddChildGraphNode() {}
-    cuGraphGetNodes() {}
+    // What is captured is one kernel.
+    cuGraphGetNodes(_: usize, _: usize, count: &mut usize) { *count = 1 }
     cuGraphNodeGetType() {}
     cuGraphChildGraphNodeGetGraph() {}
     cuGraphKernelNodeGetParams_v2() {}
@@ -176,8 +194,6 @@ functions! {
     cuGraphExecChildGraphNodeSetParams() {}
     cuGraphLaunch() { LAUNCHES.fetch_add(1, SeqCst) }
 
-    #[cfg(not(older))]
-    cuFuncGetParamInfo() {}
     #[cfg(not(older))]
     cuGraphConditionalHandleCreate() {}
     #[cfg(not(older))]
