@@ -90,9 +90,16 @@ fn free_device_memory() -> usize {
     free
 }
 
-/// Rebinds and runs one flow, and builds and drops others. Returns what that has added to the host's
-/// memory and to the device's, after a warm-up.
-fn soak(runs: usize, flows: usize) -> Result<[isize; 2]> {
+/// Unlike the heap that we count, these include the driver's. Zero except on Linux.
+fn resident_bytes() -> isize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+    line.map_or(0, |kilobytes| kilobytes.trim().parse::<isize>().unwrap() << 10)
+}
+
+/// Rebinds and runs one flow, and builds and drops others. Returns what that has added to the heap,
+/// to the process and to the device's memory, after a warm-up.
+fn soak(runs: usize, flows: usize) -> Result<[isize; 3]> {
     let (device, executor) = (common::device(), Executor::with_threads(1)?);
     let (ones, twos) = (device.filled(64, 1.0)?, device.filled(64, 2.0)?);
     let (mut y, mut sum) = (device.zeros::<f32>(64)?, device.scalar(0.0)?);
@@ -113,11 +120,15 @@ fn soak(runs: usize, flows: usize) -> Result<[isize; 2]> {
             }?;
             executor.run(&mut flow)?;
         }
-        Result::<_>::Ok([LIVE_BYTES.load(Relaxed), -(free_device_memory() as isize)])
+        Result::<_>::Ok([
+            LIVE_BYTES.load(Relaxed),
+            resident_bytes(),
+            -(free_device_memory() as isize),
+        ])
     };
     let (before, after) = (round(10, 10)?, round(runs, flows)?);
     assert_eq!((y.to_vec()?, sum.get()?), (vec![2.0; 64], 5000.0));
-    Ok([after[0] - before[0], after[1] - before[1]])
+    Ok(std::array::from_fn(|kind| after[kind] - before[kind]))
 }
 
 #[test]
@@ -126,16 +137,17 @@ fn rebinding_and_rebuilding_leave_nothing_on_the_heap() -> Result<()> {
         common::run_alone("rebinding_and_rebuilding_leave_nothing_on_the_heap", &[]);
         return Ok(());
     }
-    let [host, _] = soak(5000, 200)?;
-    assert!(host < 1000, "{host} bytes more");
+    let [heap, ..] = soak(5000, 200)?;
+    assert!(heap < 1000, "{heap} bytes more");
     Ok(())
 }
 
 #[test]
 #[ignore = "it takes half a minute, and needs the GPU to itself"]
 fn a_million_runs_and_ten_thousand_flows_leave_nothing_behind() -> Result<()> {
-    let [host, device] = soak(1_000_000, 10_000)?;
+    let growth @ [heap, resident, device] = soak(1_000_000, 10_000)?;
+    println!("{growth:?} bytes more");
     // The other tests of this program may be running.
-    assert!(host < 1 << 20 && device < 16 << 20, "{host} and {device} bytes more");
+    assert!(heap < 1 << 20 && resident < 4 << 20 && device < 4 << 20);
     Ok(())
 }
