@@ -1,7 +1,13 @@
 //! What each way of running costs. These cases have no peer.
 
+use crate::graph::{Graph, Shape};
 use crate::measure::{Bench, Result, inputs, time, verify};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 use taskflow_rt::prelude::*;
+use taskflow_rt::{Observer, Optimiser, Span, SpanKind};
 use taskflow_rt_suite::turn::Holder;
 
 const SAMPLES: usize = 21;
@@ -16,6 +22,10 @@ pub(crate) fn cases(bench: &Bench, device: &Device) -> Result {
     }
     if bench.wants("cost-spawn") {
         spawning(bench, executor, device)?;
+    }
+    if bench.wants("cost-observed") {
+        observed_cpu_tasks(bench)?;
+        timed_kernels(bench, executor, device)?;
     }
     Ok(())
 }
@@ -112,5 +122,46 @@ fn spawning(bench: &Bench, executor: &Executor, device: &Device) -> Result {
         "ns a task in a chain of `submit`s",
         1e3 * us / COUNT as f64,
     );
+    Ok(())
+}
+
+#[derive(Default)]
+struct Counter(AtomicUsize);
+
+impl Observer for Counter {
+    fn ended(&self, span: &Span, _: Range<Instant>) {
+        self.0.fetch_add((span.kind() == SpanKind::Cpu).into(), Relaxed);
+    }
+}
+
+fn observed_cpu_tasks(bench: &Bench) -> Result {
+    const TASKS: usize = 10_000;
+    let (mut executor, counter) = (Executor::with_threads(1)?, Arc::<Counter>::default());
+    let mut flow = Graph::new(Shape::Chain, TASKS).build_empty()?;
+    for figure in ["ns an empty CPU task", "ns an empty CPU task, with an observer"] {
+        let us = time(SAMPLES, || executor.run(&mut flow))?;
+        bench.report.add_figure("cost-observed", TASKS, figure, 1e3 * us / TASKS as f64);
+        executor.add_observer(counter.clone());
+    }
+    verify(&[counter.0.load(Relaxed)], |_| SAMPLES * TASKS)
+}
+
+/// Chains of small kernels that are not fused.
+fn timed_kernels(bench: &Bench, executor: &Executor, device: &Device) -> Result {
+    for kernels in [1, 100] {
+        let (mut x, mut builder) = (device.zeros(256)?, FlowBuilder::new());
+        builder.infer_edges();
+        (0..kernels).for_each(|_| _ = builder.add("", increment(&mut x)));
+        let mut flow = builder.build()?;
+        flow.set_optimiser(Optimiser::Off);
+        for (timed, figure) in
+            [(false, "µs a chain of small kernels"), (true, "µs a chain of small kernels, timed")]
+        {
+            flow.set_timed(timed);
+            let us = time(SAMPLES, || executor.run(&mut flow))?;
+            bench.report.add_figure("cost-observed", kernels, figure, us);
+        }
+        verify(&x.to_vec()?, |_| (2 * SAMPLES * kernels) as u32)?;
+    }
     Ok(())
 }
