@@ -18,6 +18,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::time::Instant;
 
+/// A shorter call is over before other threads have woken and fetched its data.
+const SHORTEST_SHARED_NANOS: f32 = 12_000.0;
 /// A chunk shorter than this is not worth handing to another thread.
 const SHORTEST_CHUNK_NANOS: f32 = 2000.0;
 /// Enough for threads that start late or run slowly to be evened out.
@@ -176,9 +178,10 @@ impl Chunked {
     /// Chooses this run's chunks, and returns their number.
     fn cut(&self, parts: usize, threads: usize) -> usize {
         self.parts.store(parts, Relaxed);
-        let worthwhile =
-            (SHORTEST_CHUNK_NANOS / f32::from_bits(self.nanos_per_part.load(Relaxed))) as usize;
-        let most = if threads == 1 { 1 } else { threads * CHUNKS_PER_THREAD };
+        let nanos_per_part = f32::from_bits(self.nanos_per_part.load(Relaxed));
+        let worthwhile = (SHORTEST_CHUNK_NANOS / nanos_per_part) as usize;
+        let is_shared = threads > 1 && parts as f32 * nanos_per_part >= SHORTEST_SHARED_NANOS;
+        let most = if is_shared { threads * CHUNKS_PER_THREAD } else { 1 };
         let mut chunk_len = parts.div_ceil((parts / worthwhile.max(1)).clamp(1, most)).max(1);
         if chunk_len > 4 * CHUNK_MULTIPLE {
             chunk_len = chunk_len.next_multiple_of(CHUNK_MULTIPLE);
