@@ -159,3 +159,15 @@ fn doctor_finds_a_bad_setting() {
     assert!(report.contains("error    settings: cannot write the trace"), "{report}");
     assert!(report.contains("warning  driver: ") && report.contains("nvidia-smi"), "{report}");
 }
+
+#[test]
+fn doctor_leaves_a_trace_as_it_is() {
+    if is_alone() {
+        return assert!(!doctor().to_string().contains("settings: "));
+    }
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&trace, "[{}]").unwrap();
+    let path = trace.path().to_str().unwrap();
+    run_alone("doctor_leaves_a_trace_as_it_is", &[("TASKFLOW_TRACE", path)]);
+    assert_eq!(std::fs::read_to_string(&trace).unwrap(), "[{}]");
+}

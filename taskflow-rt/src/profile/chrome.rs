@@ -13,7 +13,7 @@ use once_cell::sync::Lazy;
 use rustc_hash::FxHashMap;
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
@@ -31,26 +31,35 @@ const MOST_LANES: usize = 1024;
 
 #[inline]
 pub(super) fn if_asked() -> Result<Option<Arc<dyn Observer>>> {
-    static TRACE: Lazy<Result<Option<Arc<dyn Observer>>>> = Lazy::new(open);
+    static TRACE: Lazy<Result<Option<Arc<dyn Observer>>>> = Lazy::new(start);
     TRACE.clone()
 }
 
-fn open() -> Result<Option<Arc<dyn Observer>>> {
+/// Fails if the environment asks for a trace that cannot be written.
+pub(crate) fn check_trace() -> Result<()> {
+    open_if_asked(TraceFile::open).map(drop)
+}
+
+fn start() -> Result<Option<Arc<dyn Observer>>> {
+    let Some(file) = open_if_asked(TraceFile::create)? else { return Ok(None) };
+    let origin = Instant::now();
+    let writer = Writer { file, rows: Rows::default(), flushed: origin };
+    Ok(Some(Arc::new(ChromeTrace { origin, writer: Some(writer).into() })))
+}
+
+fn open_if_asked<T>(open: fn(&Path) -> io::Result<T>) -> Result<Option<T>> {
     let Some(value) = std::env::var_os("TASKFLOW_TRACE").filter(|value| !value.is_empty()) else {
         return Ok(None);
     };
     let with_id = value.to_str().map(|text| text.replace("%p", &std::process::id().to_string()));
     let path = PathBuf::from(with_id.map_or(value, Into::into));
-    let file = TraceFile::create(&path).map_err(|error| {
+    open(&path).map(Some).map_err(|error| {
         let (path, fix) = (path.display(), "set TASKFLOW_TRACE to a file that can be written");
         Error::new(
             ErrorKind::Io,
             format!("cannot write the trace `{path}`: {error}; {fix}, or unset it"),
         )
-    })?;
-    let origin = Instant::now();
-    let writer = Writer { file, rows: Rows::default(), flushed: origin };
-    Ok(Some(Arc::new(ChromeTrace { origin, writer: Some(writer).into() })))
+    })
 }
 
 struct ChromeTrace {

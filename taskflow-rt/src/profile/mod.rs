@@ -13,6 +13,7 @@ mod trace_file;
 #[cfg(feature = "tracing")]
 mod tracing;
 
+pub(crate) use chrome::check_trace;
 pub(crate) use observer::Roster;
 pub use observer::{Observer, Span, SpanKind};
 pub(crate) use scope::Scope;
@@ -24,11 +25,6 @@ use std::sync::Arc;
 /// Whether every run of this process has its GPUs timed.
 pub(crate) fn always_times_gpus() -> bool {
     matches!(chrome::if_asked(), Ok(Some(_)))
-}
-
-/// Fails if the environment asks for a trace that cannot be written.
-pub(crate) fn check_trace() -> Result<()> {
-    chrome::if_asked().map(drop)
 }
 
 /// The scope of a run that is about to start, unless nothing observes it. It has an executor's

@@ -21,12 +21,18 @@ pub(super) struct TraceFile {
 }
 
 impl TraceFile {
-    pub(super) fn create(path: &Path) -> io::Result<Self> {
+    /// Leaves what the file holds.
+    pub(super) fn open(path: &Path) -> io::Result<File> {
         // A device or a pipe must not be renamed, and opening one may block.
         if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let file = File::create(path)?;
+        File::options().write(true).create(true).truncate(false).open(path)
+    }
+
+    pub(super) fn create(path: &Path) -> io::Result<Self> {
+        let file = Self::open(path)?;
+        file.set_len(0)?;
         let mut new = Self { path: path.canonicalize()?, file, len: 0, pending: "[".to_owned() };
         new.flush().map(|()| new)
     }
