@@ -378,3 +378,21 @@ fn a_timed_dump_has_the_last_runs_times_on_the_tasks_that_ran() -> Result<()> {
     assert_eq!(flow.dump(), plain);
     Ok(())
 }
+
+#[test]
+fn a_long_kernel_whose_first_elements_are_cheap_stays_shared_out() -> Result<()> {
+    let (mut executor, recorder) = (Executor::with_threads(4)?, Arc::<Recorder>::default());
+    executor.add_observer(recorder.clone());
+    let steps = Vec::from_iter((0..1024).map(|i| if i < 512 { 0 } else { 2000 }));
+    let mix = |steps: u32| (0..steps).fold(1u32, |x, i| (x ^ x >> 7).wrapping_mul(31) ^ i);
+    let (x, mut y) = (Device::cpu().upload(&steps)?, Device::cpu().zeros::<u32>(1024)?);
+    let mut flow = flow! { uneven = for_each((&x, &mut y), move |x, y| *y = mix(*x)); }?;
+    let mut runs_in_one_piece = 0;
+    for _ in 0..10 {
+        executor.run(&mut flow)?;
+        runs_in_one_piece += usize::from(recorder.take().names(SpanKind::Cpu).len() == 1);
+    }
+    assert!(runs_in_one_piece <= 1, "{runs_in_one_piece} runs");
+    assert_eq!(y.to_vec()?, Vec::from_iter(steps.into_iter().map(mix)));
+    Ok(())
+}

@@ -22,6 +22,9 @@ use std::time::Instant;
 const SHORTEST_SHARED_NANOS: f32 = 12_000.0;
 /// A chunk shorter than this is not worth handing to another thread.
 const SHORTEST_CHUNK_NANOS: f32 = 2000.0;
+/// A call's estimated cost falls no faster than this in a run. Only its first chunk is timed, and
+/// that may be far cheaper than the rest.
+const COST_KEPT: f32 = 0.9;
 /// Enough for threads that start late or run slowly to be evened out.
 const CHUNKS_PER_THREAD: usize = 8;
 /// Long chunks are multiples of this many parts, so that threads share few cache lines.
@@ -55,7 +58,7 @@ struct Chunked {
     /// This run's parts, and those in each chunk.
     parts: AtomicUsize,
     chunk_len: AtomicUsize,
-    /// The bits of an `f32`: what one part cost in the last run. Nothing else tells a cheap kernel
+    /// The bits of an `f32`: what one part cost in recent runs. Nothing else tells a cheap kernel
     /// from a dear one.
     nanos_per_part: AtomicU32,
     /// Only during a run that has observers.
@@ -278,8 +281,10 @@ impl Chunked {
             unsafe { self.run(first..first + len, context) }
         })?;
         if let Some(timer) = timer {
-            self.nanos_per_part
-                .store((timer.elapsed().as_nanos() as f32 / len as f32).to_bits(), Relaxed);
+            let measured = timer.elapsed().as_nanos() as f32 / len as f32;
+            let before = f32::from_bits(self.nanos_per_part.load(Relaxed));
+            let least = if before.is_finite() { before * COST_KEPT } else { 0.0 };
+            self.nanos_per_part.store(measured.max(least).to_bits(), Relaxed);
         }
         Ok(Started::Done)
     }
