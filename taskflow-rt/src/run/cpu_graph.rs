@@ -19,11 +19,13 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::time::Instant;
 
 /// A shorter call is over before other threads have woken and fetched its data.
-const SHORTEST_SHARED_NANOS: f32 = 12_000.0;
+const SHORTEST_SHARED_NANOS: f32 = 16_000.0;
 /// A chunk shorter than this is not worth handing to another thread.
 const SHORTEST_CHUNK_NANOS: f32 = 2000.0;
-/// A call's estimated cost falls no faster than this in a run. Only its first chunk is timed, and
-/// that may be far cheaper than the rest.
+/// So much of what a call cost in one piece is a floor for later estimates. The rest may have gone
+/// on fetching its data back from other cores.
+const COST_TRUSTED: f32 = 0.25;
+/// So much of that floor is left after each run in chunks.
 const COST_KEPT: f32 = 0.9;
 /// Enough for threads that start late or run slowly to be evened out.
 const CHUNKS_PER_THREAD: usize = 8;
@@ -58,9 +60,11 @@ struct Chunked {
     /// This run's parts, and those in each chunk.
     parts: AtomicUsize,
     chunk_len: AtomicUsize,
-    /// The bits of an `f32`: what one part cost in recent runs. Nothing else tells a cheap kernel
+    /// The bits of an `f32`: what one part cost in the last run. Nothing else tells a cheap kernel
     /// from a dear one.
     nanos_per_part: AtomicU32,
+    /// A floor for that, since only the first chunk is timed, and it may be far cheaper than the rest.
+    uncut_nanos_per_part: AtomicU32,
     /// Only during a run that has observers.
     observed: Option<Box<(Scope, Device, Vec<u32>)>>,
 }
@@ -92,6 +96,7 @@ impl CpuGraph {
             parts: 0.into(),
             chunk_len: 0.into(),
             nanos_per_part: f32::INFINITY.to_bits().into(),
+            uncut_nanos_per_part: 0.into(),
             observed: None,
         };
         Self {
@@ -272,9 +277,9 @@ impl Chunked {
     ///
     /// That of [`Job::start`].
     unsafe fn run_chunk(&self, chunk: u32, context: &dyn Context) -> Result<Started<'_>> {
-        let chunk_len = self.chunk_len.load(Relaxed);
+        let (parts, chunk_len) = (self.parts.load(Relaxed), self.chunk_len.load(Relaxed));
         let first = chunk as usize * chunk_len;
-        let len = chunk_len.min(self.parts.load(Relaxed) - first);
+        let len = chunk_len.min(parts - first);
         let timer = (chunk == 0).then(Instant::now);
         activity::during(Activity::Kernel, || {
             // SAFETY: each chunk is started once, during the run, and chunks are disjoint.
@@ -282,9 +287,12 @@ impl Chunked {
         })?;
         if let Some(timer) = timer {
             let measured = timer.elapsed().as_nanos() as f32 / len as f32;
-            let before = f32::from_bits(self.nanos_per_part.load(Relaxed));
-            let least = if before.is_finite() { before * COST_KEPT } else { 0.0 };
-            self.nanos_per_part.store(measured.max(least).to_bits(), Relaxed);
+            let uncut = match len == parts {
+                true => COST_TRUSTED * measured,
+                false => COST_KEPT * f32::from_bits(self.uncut_nanos_per_part.load(Relaxed)),
+            };
+            self.uncut_nanos_per_part.store(uncut.to_bits(), Relaxed);
+            self.nanos_per_part.store(measured.max(uncut).to_bits(), Relaxed);
         }
         Ok(Started::Done)
     }
